@@ -1,0 +1,64 @@
+"""The golden model: what every number must be, in NumPy."""
+
+from .accumulation import running_sum
+from .calibration import calibrate, calibrate_range, quantize_bias
+from .cases import Case
+from .errors import InputError
+from .formats import (
+    INT8,
+    INT32,
+    UINT8,
+    Format,
+    Overflow,
+    QuantizeMethod,
+    RequantizeMethod,
+    Rounding,
+    Scheme,
+)
+from .jobs import Engine, Job, MatmulJob, ModelEngine, QuantizeJob, RequantizeJob, Result
+from .linear import RealMatmul, real_matmul
+from .overflow import Flagged, fit
+from .profiles import PROFILES, Profile, ScaleRule, get_profile
+from .quantization import Errors, Quantization, dequantize, measure_errors, quantize
+from .requantization import Requantization, multiplier_and_shift, requantize
+
+__all__ = [
+    "INT8",
+    "INT32",
+    "PROFILES",
+    "UINT8",
+    "Case",
+    "Engine",
+    "Errors",
+    "Flagged",
+    "Format",
+    "InputError",
+    "Job",
+    "MatmulJob",
+    "ModelEngine",
+    "Overflow",
+    "Profile",
+    "Quantization",
+    "QuantizeJob",
+    "QuantizeMethod",
+    "RealMatmul",
+    "Requantization",
+    "RequantizeJob",
+    "RequantizeMethod",
+    "Result",
+    "Rounding",
+    "ScaleRule",
+    "Scheme",
+    "calibrate",
+    "calibrate_range",
+    "dequantize",
+    "fit",
+    "get_profile",
+    "measure_errors",
+    "multiplier_and_shift",
+    "quantize",
+    "quantize_bias",
+    "real_matmul",
+    "requantize",
+    "running_sum",
+]

@@ -1,0 +1,55 @@
+"""Choosing a scale and a zero point for a tensor, in float32."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import Array, numbers, reals, refuse_any, scales
+from .errors import InputError
+from .formats import INT8, INT32, Format, Scheme
+from .quantization import Quantization, require_axis
+
+
+def calibrate(
+    r: ArrayLike, scheme: Scheme | str = "absmax", format: Format = INT8, axis: int | None = None
+) -> Quantization:
+    """A quantization that covers `r`: as a whole, or channel by channel along `axis`."""
+    r = reals("x", r)
+    if not r.size:
+        raise InputError("cannot calibrate on an empty tensor")
+    others = None
+    if axis is not None:
+        require_axis(axis, r.shape)
+        others = tuple(i for i in range(r.ndim) if i != axis % r.ndim)
+    # Starting from 0 widens the range to include it, so that real 0 has a code.
+    low, high = r.min(others, initial=0), r.max(others, initial=0)
+    if not (np.isfinite(low).all() and np.isfinite(high).all()):
+        refuse_any("x", r, ~np.isfinite(r), "is not a finite float32, so it cannot be calibrated")
+
+    absmax = Scheme(scheme) is Scheme.ABSMAX
+    if absmax and not format.signed:
+        refuse_any("x", r, r < 0, "is negative, which unsigned absmax cannot hold; use zero-point")
+    with np.errstate(over="ignore", under="ignore"):
+        span = np.maximum(high, -low) if absmax else high - low
+        steps = np.float32(format.qmax if absmax else format.qmax - format.qmin)
+        scale = scales("the calibrated scale", np.where(span == 0, 1, span / steps))
+    zero_point = 0 if absmax else np.rint(format.qmin - low / scale).clip(format.qmin, format.qmax)
+    return Quantization(scale, zero_point, format, -1 if axis is None else axis)
+
+
+def calibrate_range(
+    low: float, high: float, format: Format = INT8, scheme: Scheme | str = "zero-point"
+) -> Quantization:
+    """A quantization that covers the reals from `low` to `high`."""
+    if not (np.isfinite(reals("range", [low, high])).all() and low <= high):
+        raise InputError(f"a range is two finite float32s, the lower first, not {low} and {high}")
+    return calibrate([low, high], scheme, format)
+
+
+def quantize_bias(bias: ArrayLike, x_scale: ArrayLike, w_scale: ArrayLike) -> Array:
+    """A real bias as int32 steps of the accumulator."""
+    step = scales("x_scale", x_scale).astype(np.float64) * scales("w_scale", w_scale)
+    bias, step = np.broadcast_arrays(numbers("bias", bias).astype(np.float64), step)
+    steps: Array = np.rint(bias / step)
+    fits = (steps >= INT32.qmin) & (steps <= INT32.qmax)
+    refuse_any("bias", bias, ~fits, "does not fit int32 at the accumulator's scale")
+    return steps.astype(np.int32)

@@ -1,0 +1,92 @@
+"""Integer formats and the names of the modes: all that the model and the RTL share."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from numbers import Integral
+from typing import NoReturn
+
+from .errors import InputError
+
+CODE_BITS = range(2, 17)
+ACCUMULATOR_BITS = range(8, 33)
+MULTIPLIER_BITS = 31
+MAX_SHIFT = 62
+
+
+class Choice(StrEnum):
+    """A mode that users name by a string."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> NoReturn:
+        raise InputError(f"unknown {cls.__name__} {value!r}: choose from {', '.join(cls)}")
+
+
+class Rounding(Choice):
+    FLOOR = "floor"
+    TOWARD_ZERO = "toward-zero"
+    HALF_UP = "half-up"
+    HALF_AWAY = "half-away"
+    HALF_EVEN = "half-even"
+
+
+class Overflow(Choice):
+    SATURATE = "saturate"
+    WRAP = "wrap"
+
+
+class Scheme(Choice):
+    ABSMAX = "absmax"
+    ZERO_POINT = "zero-point"
+
+
+class QuantizeMethod(Choice):
+    DIVIDE = "divide"
+    MULTIPLY = "multiply"
+    MULTIPLY_ADD = "multiply-add"
+
+
+class RequantizeMethod(Choice):
+    SINGLE = "single"
+    DOUBLE = "double"
+    FLOAT32 = "float32"
+    FLOAT64 = "float64"
+
+
+def require_within(name: str, value: object, allowed: range) -> None:
+    """Refuse a size that is not a whole number in `allowed`."""
+    if not isinstance(value, Integral) or int(value) not in allowed:
+        raise InputError(f"{name} must be from {allowed[0]} to {allowed[-1]}, not {value}")
+
+
+@dataclass(frozen=True)
+class Format:
+    """An integer of `bits` bits: two's complement if `signed`."""
+
+    bits: int = 8
+    signed: bool = True
+
+    def __post_init__(self) -> None:
+        require_within("bits", self.bits, range(2, 64))
+        # A NumPy integer here would overflow in the shifts below.
+        object.__setattr__(self, "bits", int(self.bits))
+
+    @property
+    def qmin(self) -> int:
+        return -(1 << self.bits - 1) if self.signed else 0
+
+    @property
+    def qmax(self) -> int:
+        return self.qmin + (1 << self.bits) - 1
+
+    @property
+    def dtype(self) -> str:
+        """The narrowest NumPy type that holds the format."""
+        return f"{'i' if self.signed else 'u'}{1 << ((self.bits - 1) // 8).bit_length()}"
+
+    def __str__(self) -> str:
+        return f"{'int' if self.signed else 'uint'}{self.bits}"
+
+
+INT8 = Format(8)
+UINT8 = Format(8, signed=False)
+INT32 = Format(32)

@@ -1,0 +1,171 @@
+"""Accumulators to codes: scale, round, add the zero point, saturate or wrap, clamp."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import (
+    BLOCK,
+    Array,
+    codes,
+    integers,
+    numbers,
+    per_channel,
+    refuse_any,
+    scalar,
+    set_fields,
+)
+from .errors import InputError
+from .formats import (
+    CODE_BITS,
+    INT8,
+    INT32,
+    MAX_SHIFT,
+    MULTIPLIER_BITS,
+    Format,
+    Overflow,
+    RequantizeMethod,
+    Rounding,
+    require_within,
+)
+from .overflow import Flagged, clamp, fit
+from .profiles import DEFAULT_PROFILE, Profile, get_profile
+from .rounding import round_float, shift_round
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Requantization:
+    """Scaling by `multiplier / 2**shift`, for a tensor or for each channel of its last axis."""
+
+    multiplier: Array
+    shift: Array
+    zero_point: int
+    format: Format
+    method: RequantizeMethod
+    rounding: Rounding
+    overflow: Overflow
+    activation_min: int
+    activation_max: int
+    scale: Array
+    """What the `float64` method multiplies by. The other methods do not read it."""
+
+    def __init__(
+        self,
+        multiplier: ArrayLike,
+        shift: ArrayLike,
+        zero_point: ArrayLike = 0,
+        format: Format = INT8,
+        method: RequantizeMethod | str = "single",
+        rounding: Rounding | str = "half-even",
+        overflow: Overflow | str = "saturate",
+        activation_min: ArrayLike | None = None,
+        activation_max: ArrayLike | None = None,
+        scale: ArrayLike | None = None,
+    ) -> None:
+        def code(name: str, value: ArrayLike | None, default: int = 0) -> int:
+            return default if value is None else int(scalar(name, codes(name, value, format)))
+
+        require_within("bits", format.bits, CODE_BITS)
+        m = per_channel("multiplier", integers("multiplier", multiplier, 0, INT32.qmax))
+        n = integers("shift", shift, 0, MAX_SHIFT)
+        m, n = np.broadcast_arrays(m, per_channel("shift", n, m.size if m.ndim else None))
+        low = code("activation_min", activation_min, format.qmin)
+        high = code("activation_max", activation_max, format.qmax)
+        if low > high:
+            raise InputError(f"activation_min {low} is above activation_max {high}")
+        set_fields(
+            self,
+            multiplier=m,
+            shift=n,
+            zero_point=code("y_zero_point", zero_point),
+            format=format,
+            method=RequantizeMethod(method),
+            rounding=Rounding(rounding),
+            overflow=Overflow(overflow),
+            activation_min=low,
+            activation_max=high,
+            scale=np.asarray(m / 2.0**n if scale is None else np.reshape(scale, m.shape), "f8"),
+        )
+
+    @classmethod
+    def from_scale(
+        cls, scale: ArrayLike, profile: Profile | str = DEFAULT_PROFILE, **settings: Any
+    ) -> "Requantization":
+        """Scaling by a real number, with the profile's method and rounding."""
+        profile = get_profile(profile)
+        modes = {"method": profile.requantize_method, "rounding": profile.requantize_rounding}
+        return cls(*multiplier_and_shift(scale), scale=scale, **(modes | settings))
+
+    @classmethod
+    def from_scales(
+        cls,
+        x_scale: ArrayLike,
+        w_scale: ArrayLike,
+        y_scale: ArrayLike,
+        profile: Profile | str = DEFAULT_PROFILE,
+        **settings: Any,
+    ) -> "Requantization":
+        """A matmul's `Sx Sw / Sy`, combined and applied as the profile does."""
+        scale = get_profile(profile).scale_rule.combine(x_scale, w_scale, y_scale)
+        return cls.from_scale(scale, profile, **settings)
+
+
+def multiplier_and_shift(scale: ArrayLike) -> tuple[Array, Array]:
+    """The 31-bit `m` and the `n` for which `m / 2**n` is nearest to `scale`."""
+    name, real = "the combined scale", numbers("scale", scale).astype(np.float64)
+    refuse_any(name, real, ~(np.isfinite(real) & (real >= 0)), "is negative or not finite")
+    fraction, exponent = np.frexp(real)
+    m = round_float(np.asarray(fraction * 2.0**MULTIPLIER_BITS), "half-away").astype(np.int64)
+    carried = m >> MULTIPLIER_BITS
+    m, n = m >> carried, MULTIPLIER_BITS - exponent - carried
+    refuse_any(name, real, np.asarray(n < 0), "is too large: it must be below 2^31")
+    return np.where(n > MAX_SHIFT, 0, m), np.where(n > MAX_SHIFT, MULTIPLIER_BITS, n)
+
+
+def rescale(
+    acc: Array,
+    multiplier: Array,
+    shift: Array,
+    method: RequantizeMethod,
+    rounding: Rounding,
+    scale: Array | None = None,
+) -> Array:
+    """`acc * multiplier / 2**shift` as the method rounds it, in int64. Arguments broadcast."""
+    match method:
+        case RequantizeMethod.SINGLE:
+            return shift_round(acc.astype(np.int64) * multiplier, shift, rounding)
+        case RequantizeMethod.DOUBLE:
+            first = np.minimum(shift, MULTIPLIER_BITS)
+            high = shift_round(acc.astype(np.int64) * multiplier, first, Rounding.HALF_UP)
+            return shift_round(high, shift - first, rounding)
+        case RequantizeMethod.FLOAT32:
+            product = acc.astype(np.float32).astype(np.int64) * multiplier
+            real = product.astype(np.float32) * (0.5**shift).astype(np.float32)
+        case RequantizeMethod.FLOAT64:
+            real = acc * (multiplier * 0.5**shift if scale is None else scale)
+    return round_float(real, rounding).astype(np.int64)
+
+
+def requantize(acc: ArrayLike, requantization: Requantization) -> Flagged:
+    """The codes of int32 accumulators, and which of them overflowed."""
+    acc, r = codes("accumulator", acc, INT32), requantization
+    per_channel("multiplier", r.multiplier, acc.shape[-1] if acc.ndim else 1)
+    multiplier, shift, scale = r.multiplier, r.shift, r.scale
+    if multiplier.ndim:
+        # NumPy is slow on short rows, so several rows of channels are joined into one.
+        joined = math.gcd(acc.size // multiplier.size, 1 << (512 // multiplier.size).bit_length())
+        multiplier, shift, scale = (np.tile(p, joined) for p in (multiplier, shift, scale))
+    rows = acc.reshape(-1, multiplier.size)
+    y, overflowed = np.empty(rows.shape, r.format.dtype), np.empty(rows.shape, bool)
+    step = max(1, BLOCK // multiplier.size)
+    for start in range(0, len(rows), step):
+        block = slice(start, start + step)
+        whole = rescale(rows[block], multiplier, shift, r.method, r.rounding, scale)
+        whole += r.zero_point
+        y[block], overflowed[block] = fit(whole, r.format, r.overflow)
+    if (r.activation_min, r.activation_max) != (r.format.qmin, r.format.qmax):
+        clamp(y, r.activation_min, r.activation_max, out=y)
+    return Flagged(y.reshape(acc.shape), overflowed.reshape(acc.shape))
