@@ -1,0 +1,1 @@
+"""The hardware, in Amaranth. `ports` describes it without importing Amaranth."""

@@ -1,0 +1,101 @@
+"""The requantizer: accumulators to codes."""
+
+from amaranth.hdl import Cat, Const, Module, Mux, Value, signed, unsigned
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from ..model.formats import INT32, MULTIPLIER_BITS, Overflow, RequantizeMethod
+from .clamp import Clamp
+from .logic import Delay, is_mode, limit, register, sign_extend
+from .multiplier import Multiplier
+from .payloads import layout_of
+from .ports import SCALING, Build, requantizer_settings
+from .rounder import Rounder
+from .trimmer import Trimmer
+
+# The clock at which each step starts.
+MULTIPLY = Trimmer.latency
+TRIM = MULTIPLY + Multiplier.latency
+ROUND = TRIM + Trimmer.latency
+CLAMP = ROUND + Rounder.latency
+ACTIVATE = CLAMP + Clamp.latency
+
+
+class Requantizer(wiring.Component):
+    """Scales, rounds and clamps `lanes` accumulators on every clock.
+
+    The three methods are one path: trim, multiply, trim, round. `single` trims nothing, `double`
+    trims the product's low 31 bits, and `float32` trims both times, to 24 significant bits.
+    `settings` and `scaling` come a clock before their accumulators. Each run of `sharing` lanes
+    has one scaling.
+    """
+
+    latency = ACTIVATE + 1
+
+    def __init__(self, build: Build, sharing: int = 1) -> None:
+        self.build, self.sharing = build, sharing
+        super().__init__(
+            {
+                "settings": In(layout_of(requantizer_settings(build))),
+                "scaling": In(layout_of(SCALING)).array(build.lanes // sharing),
+                "acc": In(signed(INT32.bits)).array(build.lanes),
+                "y": Out(INT32.bits * build.lanes),
+                "overflow": Out(build.lanes),
+            }
+        )
+
+    def elaborate(self, platform: None) -> Module:
+        m = Module()
+        settings = Delay(m, register(m, self.settings, "settings_0"), "settings")
+        low, high = settings[ACTIVATE].activation_min, settings[ACTIVATE].activation_max
+        codes, overflows = [], []
+        for group, early in enumerate(self.scaling):
+            multiplier = Delay(m, early.multiplier, f"multiplier{group}")[MULTIPLY + 1]
+            shift = Delay(m, register(m, early.shift, f"shift{group}_0"), f"shift{group}")
+            first_shift = ~(Const(-1, MULTIPLIER_BITS) << shift[TRIM - 1])[:MULTIPLIER_BITS]
+            double = is_mode(settings[TRIM - 1].method, RequantizeMethod.DOUBLE)
+            drop = register(m, Mux(double, first_shift, 0), f"drop{group}")
+            for lane in range(group * self.sharing, (group + 1) * self.sharing):
+                clamp = self._lane(m, lane, settings, multiplier, drop, shift[ROUND])
+                code = register(m, limit(clamp.code, low, high), f"code{lane}")
+                codes.append(sign_extend(code, INT32.bits))
+                overflows.append(clamp.overflowed)
+
+        raw = Delay(m, Cat(Mux(settings[0].raw, acc, 0) for acc in self.acc), "raw")[self.latency]
+        overflow = Mux(settings[ACTIVATE].raw, 0, Cat(overflows))
+        m.d.comb += [
+            self.y.eq(Mux(settings[self.latency].raw, raw, Cat(codes))),
+            self.overflow.eq(register(m, overflow, "overflowed")),
+        ]
+        return m
+
+    def _lane(
+        self, m: Module, lane: int, settings: Delay, multiplier: Value, drop: Value, shift: Value
+    ) -> Clamp:
+        # As a float32, the largest accumulator rounds up to 2**31, which takes one more bit.
+        before = Trimmer(INT32.bits + 1)
+        multiply = Multiplier(before.trimmed.shape(), unsigned(MULTIPLIER_BITS))
+        after = Trimmer(len(multiply.product))
+        rounder = Rounder(len(after.trimmed), self.build.code_bits)
+        clamp = Clamp(self.build.code_bits)
+        steps = {"acc_trimmer": before, "multiplier": multiply, "product_trimmer": after}
+        for name, step in (steps | {"rounder": rounder, "clamp": clamp}).items():
+            m.submodules[f"lane{lane}_{name}"] = step
+        m.d.comb += [
+            before.value.eq(self.acc[lane]),
+            before.to_float32.eq(is_mode(settings[0].method, RequantizeMethod.FLOAT32)),
+            multiply.a.eq(before.trimmed),
+            multiply.b.eq(multiplier),
+            after.value.eq(multiply.product),
+            after.to_float32.eq(is_mode(settings[TRIM].method, RequantizeMethod.FLOAT32)),
+            after.drop.eq(drop),
+            rounder.value.eq(after.trimmed),
+            rounder.shift.eq(shift),
+            rounder.rounding.eq(settings[ROUND].rounding),
+            rounder.offset.eq(settings[ROUND].zero_point),
+            clamp.value.eq(rounder.rounded),
+            clamp.bits.eq(settings[CLAMP - 1].bits),
+            clamp.signed.eq(settings[CLAMP - 1].signed),
+            clamp.wrap.eq(is_mode(settings[CLAMP - 1].overflow, Overflow.WRAP)),
+        ]
+        return clamp

@@ -1,0 +1,1 @@
+"""Running it all: tools, engines, verification, teaching and the command line."""

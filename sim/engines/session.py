@@ -1,0 +1,125 @@
+"""One running simulator with a player in it, which takes any number of playbacks."""
+
+import os
+import subprocess
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from ...tb.playback import Observation, Play, Playback, ProtocolError, Reset
+from ...tb.protocol import PLAY, RESET, Reply, read_numbers, write_block, write_numbers
+from ..tools.errors import SimulationError
+from ..tools.launch import Launch
+from ..tools.programs import tail
+
+# A player notices RTL that stops moving beats. These catch RTL that stops time itself.
+_START_SECONDS = 120
+_BASE_SECONDS = 30
+_SECONDS_PER_BYTE = 0.002
+
+
+class Session:
+    """The simulator ends when its requests do, so it cannot outlive this process."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="qmac-")
+        self.folder = Path(self._scratch.name)
+        (its_input, requests), (replies, its_output) = os.pipe(), os.pipe()
+        with (self.folder / "log").open("wb") as log:
+            self._process = subprocess.Popen(
+                launch.command,
+                cwd=self.folder,
+                env=launch.env | {"QMAC_PIPES": f"{its_input} {its_output}"},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=(its_input, its_output),
+            )
+        os.close(its_input)
+        os.close(its_output)
+        self._requests, self._replies = os.fdopen(requests, "wb"), os.fdopen(replies, "rb")
+        self._stop = weakref.finalize(self, _stop, self._process, self._requests, self._replies)
+        with self._watched(_START_SECONDS):
+            read_numbers(self._replies, 1)
+
+    def play(self, playback: Playback, progress: Callable[[int], object]) -> Observation:
+        """Run the playback, telling `progress` how many output beats there have been."""
+        ports, due = playback.ports, None
+        slowdown = 1 / (1 - playback.traffic.stall)
+
+        def collect(request: Play) -> None:
+            size = sum(map(len, request.blocks))
+            with self._watched(_BASE_SECONDS + _SECONDS_PER_BYTE * size * slowdown):
+                reply = Reply.read(self._replies, len(ports.inputs) + 1, len(ports.counters))
+            playback.receive(reply)
+            progress(reply.streams[-1].beats)
+
+        try:
+            # Each request is packed while the simulator works on the one before it.
+            for request in playback.requests():
+                if due:
+                    collect(due)
+                with self._watched():
+                    self._send(request)
+                due = request if isinstance(request, Play) else None
+            assert due
+            collect(due)
+            return playback.observation()
+        except ProtocolError as error:
+            raise SimulationError(str(error)) from error
+        except BaseException:
+            self._process.kill()  # it may be in the middle of a request
+            self._stop()
+            raise
+
+    @property
+    def alive(self) -> bool:
+        return self._stop.alive and self._process.poll() is None
+
+    def stop(self) -> None:
+        """End the simulator. What it wrote stays in `folder` until `close`."""
+        self._stop()
+
+    def close(self) -> None:
+        self._stop()
+        self._scratch.cleanup()
+
+    def _send(self, request: Reset | Play) -> None:
+        if isinstance(request, Reset):
+            write_numbers(self._requests, RESET, request.patience)
+            write_block(self._requests, request.pattern)
+        else:
+            write_numbers(self._requests, PLAY, request.beats_out, request.stop_at)
+            for block in request.blocks:
+                write_block(self._requests, block)
+        self._requests.flush()
+
+    @contextmanager
+    def _watched(self, seconds: float = _BASE_SECONDS) -> Iterator[None]:
+        watchdog = threading.Timer(seconds, self._process.kill)
+        watchdog.start()
+        try:
+            yield
+        except (EOFError, BrokenPipeError):
+            self._stop()
+            if watchdog.finished.is_set():
+                raise SimulationError(f"the simulator hung: no answer in {seconds:.0f} s") from None
+            log = tail((self.folder / "log").read_text("utf-8", "replace"))
+            status = self._process.returncode
+            raise SimulationError(f"the simulator ended early (status {status}):\n{log}") from None
+        finally:
+            watchdog.cancel()
+
+
+def _stop(process: "subprocess.Popen[bytes]", *pipes: IO[bytes]) -> None:
+    for pipe in pipes:
+        with suppress(BrokenPipeError):
+            pipe.close()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(10)
+    process.kill()
+    process.wait()

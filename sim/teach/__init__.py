@@ -1,0 +1,1 @@
+"""Worked explanations and the interactive lesson."""

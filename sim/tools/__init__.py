@@ -1,0 +1,1 @@
+"""Verilog generation, simulators, synthesis and the build cache."""

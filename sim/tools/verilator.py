@@ -1,0 +1,108 @@
+"""Compiling for Verilator: with qmac's clock loop, or with cocotb's."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ...model import InputError
+from ...rtl.ports import Ports
+from .cache import cached
+from .design import Design, require_ports
+from .errors import MissingToolError
+from .programs import identity, require, run
+
+WAVES = "waves.vcd"
+_CLOCK_LOOP = Path(__file__).with_name("clock_loop.cpp")
+_OLDEST_FOR_COCOTB = "5.036"
+
+
+def compile_player(
+    design: Design, ports: Ports, waves: bool = False, flags: Sequence[str] = ()
+) -> Path:
+    """The cached program that plays beats into `design`. `flags` are more for Verilator."""
+    header = _ports_header(ports)
+
+    def prepare(folder: Path) -> None:
+        require_ports(design.top, _port_widths(folder), ports.widths)
+        (folder / "ports.h").write_text(header)
+
+    return _compile(design, _CLOCK_LOOP, waves, ["-O3", *flags], header, prepare)
+
+
+def compile_for_cocotb(design: Design, waves: bool = False) -> Path:
+    """The cached program that runs cocotb tests on `design`."""
+    from cocotb_tools import config
+
+    version = run([require("verilator"), "--version"]).split()[1]
+    if version < _OLDEST_FOR_COCOTB:
+        raise MissingToolError(
+            f"cocotb needs Verilator {_OLDEST_FOR_COCOTB} or newer, not {version}"
+        )
+    libs = config.libs_dir
+    flags = [
+        "--vpi",
+        "--public-flat-rw",
+        "-LDFLAGS",
+        f"-Wl,-rpath,{libs} -L{libs} -lcocotbvpi_verilator",
+    ]
+    return _compile(design, config.share_dir / "lib/verilator/verilator.cpp", waves, flags)
+
+
+def _compile(
+    design: Design,
+    main: Path,
+    waves: bool,
+    flags: list[str],
+    header: str = "",
+    prepare: Callable[[Path], None] = lambda folder: None,
+) -> Path:
+    verilator = require("verilator")
+    flags = [
+        *flags,
+        "--timescale",
+        "1ns/1ps",
+        "--no-timing",
+        "-Wno-fatal",
+        "-Wno-lint",
+        "-Wno-style",
+    ]
+    flags += ["--trace"] * waves + [
+        f"-G{name}={value}" for name, value in design.parameters.items()
+    ]
+
+    def make(folder: Path) -> None:
+        # Make cannot cope with a space in any path, and the cache or the sources may have one.
+        with tempfile.TemporaryDirectory(prefix="qmac-") as scratch:
+            work = Path(scratch)
+            shutil.copy(main, work / "main.cpp")
+            command: list[str | Path] = [verilator, "--cc", "--exe", "--prefix", "Vtop", "--no-MMD"]
+            command += ["--Mdir", work, "--top-module", design.top, *flags, *design.arguments()]
+            run([*command, work / "main.cpp"], error=InputError)
+            prepare(work)
+            make_flags = [f"-j{os.cpu_count()}", "OPT_FAST=-O2", "OPT_GLOBAL=-O0"]
+            run([require("make"), "-f", "Vtop.mk", *make_flags], cwd=work, beside=verilator)
+            shutil.move(work / "Vtop", folder)
+
+    sources = [identity(verilator), *flags, header, main.read_bytes(), *design.fingerprint()]
+    return cached("verilator", sources, make) / "Vtop"
+
+
+def _port_widths(folder: Path) -> dict[str, int]:
+    declared = re.findall(r"VL_(?:IN|OUT)\w*\(&(\w+),(\d+),(\d+)", (folder / "Vtop.h").read_text())
+    return {name: int(high) - int(low) + 1 for name, high, low in declared}
+
+
+def _ports_header(ports: Ports) -> str:
+    """The top's ports as the three lists that the clock loop expects."""
+
+    def stream(name: str, signals: dict[str, int]) -> str:
+        fields = " ".join(f"FIELD({signal}, {(bits + 7) // 8})" for signal, bits in signals.items())
+        return f"STREAM({name}_tvalid, {name}_tready, {fields})"
+
+    inputs = " ".join(stream(s.name, s.signals) for s in ports.inputs)
+    counters = " ".join(f"COUNTER({name})" for name in ports.counters)
+    output = stream(ports.output.name, ports.output.signals)
+    return f"#define INPUTS {inputs}\n#define OUTPUT {output}\n#define COUNTERS {counters}\n"

@@ -1,0 +1,1 @@
+"""Regression, proofs, mutation, and checks of other people's Verilog."""

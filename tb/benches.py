@@ -1,0 +1,49 @@
+"""The cocotb bench of each top. `QMAC_TOP` and `QMAC_BUILD` say which hardware it has."""
+
+import os
+from typing import Any
+
+import cocotb
+
+from ..rtl.ports import Top, ports_of
+from .environment import hardware_from_environment
+from .playback import Playback, Reset
+from .player import CocotbPlayer
+from .scenarios import scenarios
+from .scoreboard import Scoreboard
+
+
+async def run_bench(dut: Any, top: Top) -> None:
+    _, build = hardware_from_environment()
+    player, scoreboard = CocotbPlayer(dut, ports_of(top, build)), Scoreboard()
+    for scenario in scenarios(top, build, int(os.environ["COCOTB_RANDOM_SEED"])):
+        playback = Playback(top, build, scenario.jobs, scenario.traffic)
+        for request in playback.requests():
+            if isinstance(request, Reset):
+                await player.reset(*request)
+            else:
+                playback.receive(await player.play(*request))
+        for job, result in zip(scenario.jobs, playback.observation().results, strict=True):
+            scoreboard.compare(job, result)
+        scoreboard.require_agreement()
+        cocotb.log.info("%s: %d elements agree so far", scenario.name, scoreboard.checked)
+
+
+@cocotb.test()
+async def accelerator(dut: Any) -> None:
+    await run_bench(dut, Top.ACCELERATOR)
+
+
+@cocotb.test()
+async def array(dut: Any) -> None:
+    await run_bench(dut, Top.ARRAY)
+
+
+@cocotb.test()
+async def requantizer(dut: Any) -> None:
+    await run_bench(dut, Top.REQUANTIZER)
+
+
+@cocotb.test()
+async def quantizer(dut: Any) -> None:
+    await run_bench(dut, Top.QUANTIZER)

@@ -1,0 +1,227 @@
+"""Jobs to stream beats, and output beats to results, as whole arrays."""
+
+from collections.abc import Iterator, Mapping
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from ..model import (
+    INT32,
+    InputError,
+    Job,
+    MatmulJob,
+    QuantizeJob,
+    Requantization,
+    RequantizeJob,
+    RequantizeMethod,
+    Result,
+)
+from ..model.arrays import Array
+from ..model.formats import Choice, Format
+from ..model.quantization import factor_name
+from ..rtl.ports import (
+    ACC_OVERFLOW_BIT,
+    OVERFLOW_BIT,
+    Build,
+    Field,
+    Stream,
+    Top,
+    encoding,
+    ports_of,
+)
+
+# About how many beats are packed at a time, so that a long job streams in bounded memory.
+CHUNK_BEATS = 1 << 15
+
+Chunk = tuple[Array, ...]
+"""Some beats for each input stream, as arrays of `beat_type`."""
+
+
+def beat_type(stream: Stream) -> np.dtype[Any]:
+    """A beat as NumPy holds it: the bytes of tdata, then of tuser, then of tlast."""
+
+    def struct(fields: tuple[Field, ...]) -> list[tuple[str, str]]:
+        return [(f.name, f"<{'i' if f.signed else 'u'}{f.size}") for f in fields]
+
+    parts: list[Any] = [*struct(stream.header), ("items", struct(stream.item), (stream.count,))]
+    parts += [("tuser", "u1", (stream.count,))] * stream.has_flags
+    return np.dtype(parts + [("tlast", "u1")] * stream.has_last)
+
+
+def top_for(job: Job) -> Top:
+    """The top that runs this kind of job."""
+    if isinstance(job, MatmulJob):
+        return Top.ACCELERATOR
+    return Top.QUANTIZER if isinstance(job, QuantizeJob) else Top.REQUANTIZER
+
+
+def code_format(job: Job) -> Format | None:
+    """The format of the job's codes, or None if it gives accumulators."""
+    if isinstance(job, QuantizeJob):
+        return job.quantization.format
+    return job.output.format if job.output else None
+
+
+def require_runnable(job: Job, top: Top, build: Build) -> None:
+    """Refuse a job that this hardware cannot do."""
+    format = code_format(job)
+    if top is not top_for(job) and not (top is Top.ARRAY and format is None):
+        raise InputError(f"the {top} cannot run this job; it needs the {top_for(job)}")
+    if format and format.bits > build.code_bits:
+        raise InputError(f"{format} codes need hardware built with --code-bits {format.bits}")
+    if isinstance(job, MatmulJob) and job.acc_bits != build.acc_bits:
+        raise InputError(
+            f"the job has {job.acc_bits}-bit accumulators, but the hardware has {build.acc_bits}"
+        )
+    output = None if isinstance(job, QuantizeJob) else job.output
+    if output and output.method is RequantizeMethod.FLOAT64:
+        raise InputError(
+            "the float64 method (profile litert) needs a 53-bit multiplier, which the hardware "
+            "does not have; run it on the model"
+        )
+
+
+def pack(job: Job, top: Top, build: Build) -> Iterator[Chunk]:
+    """The job's input beats, a chunk at a time."""
+    streams = ports_of(top, build).inputs
+    if isinstance(job, MatmulJob):
+        return _pack_tiles(job, build, *streams)
+    if isinstance(job, RequantizeJob):
+        items = {"acc": job.acc, "multiplier": job.output.multiplier, "shift": job.output.shift}
+        return _pack_elements(streams[0], job.shape, _output_settings(job.output) | items)
+    q, profile = job.quantization, job.profile
+    fields = {
+        "nan_to_qmax": profile.nan_to_qmax,
+        "method": profile.quantize_method,
+        "rounding": profile.quantize_rounding,
+        "overflow": job.overflow,
+        "bits": q.format.bits,
+        "signed": q.format.signed,
+        "zero_point": q.spread("zero_point", job.shape),
+        "r": job.x.view(np.uint32),
+        "factor": q.spread(factor_name(profile.quantize_method), job.shape).view(np.uint32),
+    }
+    return _pack_elements(streams[0], job.shape, fields)
+
+
+def _output_settings(output: Requantization | None) -> dict[str, Any]:
+    r = output or Requantization(0, 0)
+    same_names = "method rounding overflow zero_point activation_min activation_max"
+    settings = {name: getattr(r, name) for name in same_names.split()}
+    return settings | {"raw": output is None, "bits": r.format.bits, "signed": r.format.signed}
+
+
+def _beats(stream: Stream, count: int, fields: Mapping[str, Any]) -> Array:
+    """`count` beats, with each of the stream's fields broadcast from `fields`."""
+    beats = np.zeros(count, beat_type(stream))
+    for target, declared in ((beats, stream.header), (beats["items"], stream.item)):
+        for field in declared:
+            value = fields[field.name]
+            target[field.name] = encoding(value) if isinstance(value, Choice) else np.asarray(value)
+    return beats
+
+
+def _pack_elements(
+    stream: Stream, shape: tuple[int, ...], fields: dict[str, Any]
+) -> Iterator[Chunk]:
+    """Beats of `stream.count` elements each. Spare lanes hold zeros, which cannot overflow."""
+    size, lanes = int(np.prod(shape)), stream.count
+    varying = {
+        name: np.broadcast_to(value, shape).reshape(-1)
+        for name, value in fields.items()
+        if np.ndim(value)
+    }
+    in_header = {field.name for field in stream.header}
+    for start in range(0, size, CHUNK_BEATS * lanes):
+        stop = min(size, start + CHUNK_BEATS * lanes)
+        parts = {
+            name: values[start:stop] if name in in_header else _folded(values[start:stop], lanes)
+            for name, values in varying.items()
+        }
+        yield (_beats(stream, ceil((stop - start) / lanes), fields | parts),)
+
+
+def _folded(values: Array, width: int) -> Array:
+    """The last axis cut into runs of `width`, padded with zeros."""
+    *others, length = values.shape
+    padded = np.zeros((*others, ceil(length / width) * width), values.dtype)
+    padded[..., :length] = values
+    return padded.reshape(*others, -1, width)
+
+
+def _pack_tiles(job: MatmulJob, build: Build, x: Stream, w: Stream, cfg: Stream) -> Iterator[Chunk]:
+    """Tiles go across each strip of rows in turn: K beats of x and w, and one of cfg."""
+    (m, n), depth, output = job.shape, len(job.w), job.output or Requantization(0, 0)
+    x_strips = np.zeros((ceil(m / build.rows), depth, build.rows + 1), np.uint8)
+    x_strips[..., :-1] = _folded(job.x.view(np.uint8).T, build.rows).swapaxes(0, 1)
+    x_strips[:, -1, -1] = 1  # tlast
+    w_strips = np.ascontiguousarray(_folded(job.w.view(np.uint8), build.cols).swapaxes(0, 1))
+
+    per_column = {
+        "bias": job.bias,
+        "w_zero_point": job.w_zero_point,
+        "multiplier": output.multiplier,
+        "shift": output.shift,
+    }
+    settings = {
+        **_output_settings(job.output),
+        **{name: _folded(np.broadcast_to(v, n), build.cols) for name, v in per_column.items()},
+        "rows": build.rows,
+        "cols": _strip_sizes(n, build.cols),
+        "x_signed": job.x.dtype == np.int8,
+        "w_signed": job.w.dtype == np.int8,
+        "x_zero_point": job.x_zero_point,
+        "acc_overflow": job.acc_overflow,
+    }
+    cfg_strips, rows = _beats(cfg, len(w_strips), settings), _strip_sizes(m, build.rows)
+
+    tiles, step = len(x_strips) * len(w_strips), ceil(CHUNK_BEATS / (depth + build.cols))
+    for start in range(0, tiles, step):
+        down, across = np.divmod(np.arange(start, min(tiles, start + step)), len(w_strips))
+        cfg_beats = cfg_strips.take(across)
+        cfg_beats["rows"] = rows[down]
+        yield (
+            x_strips[down].reshape(-1).view(beat_type(x)),
+            w_strips[across].reshape(-1).view(beat_type(w)),
+            cfg_beats,
+        )
+
+
+def _strip_sizes(length: int, width: int) -> Array:
+    return np.minimum(width, length - np.arange(0, length, width))
+
+
+def _strip_beats(job: MatmulJob, build: Build) -> list[int]:
+    """The output beats of each tile in a strip of rows."""
+    return [build.drain_beats(cols) for cols in _strip_sizes(job.shape[1], build.cols).tolist()]
+
+
+def output_beats(job: Job, build: Build) -> int:
+    """How many beats the job gives."""
+    if isinstance(job, MatmulJob):
+        return ceil(len(job.x) / build.rows) * sum(_strip_beats(job, build))
+    return job.x.size if isinstance(job, QuantizeJob) else ceil(job.acc.size / build.lanes)
+
+
+def last_beats(job: MatmulJob, build: Build) -> Array:
+    """Which of the job's output beats end a tile."""
+    ends = np.cumsum(_strip_beats(job, build))
+    return np.tile(np.isin(np.arange(1, ends[-1] + 1), ends), ceil(len(job.x) / build.rows))
+
+
+def unpack(job: Job, build: Build, beats: Array, cycles: int | None = None) -> Result:
+    """The result in a job's output beats. `y` stays int32, with every bit that the RTL gave."""
+
+    def arranged(lanes: Array) -> Array:
+        if not isinstance(job, MatmulJob):
+            return lanes.reshape(-1)[: int(np.prod(job.shape))].reshape(job.shape)
+        m, n = job.shape
+        strips = lanes.reshape(ceil(m / build.rows), -1)
+        tile, within = np.divmod(np.arange(n), build.cols)
+        starts = tile * build.drain_beats(build.cols) * build.lanes + within * build.rows
+        return strips.take(starts + np.arange(build.rows)[:, None], axis=1).reshape(-1, n)[:m]
+
+    y, flags = arranged(beats["items"]["y"]).astype(INT32.dtype), arranged(beats["tuser"])
+    overflowed, acc_overflowed = (flags & 1 << bit != 0 for bit in (OVERFLOW_BIT, ACC_OVERFLOW_BIT))
+    return Result(y, overflowed, acc_overflowed, None if code_format(job) else y, cycles)

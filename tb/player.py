@@ -1,0 +1,147 @@
+"""Driving a top's streams from cocotb, with one coroutine for all of them, for speed."""
+
+import struct
+from collections import deque
+from typing import Any
+
+from cocotb.clock import Clock
+from cocotb.triggers import FallingEdge, RisingEdge
+
+from ..rtl.ports import Ports, Stream
+from .protocol import MORE_TO_COME, NEVER, QUIET_CLOCKS, Fault, Reply, StreamCounts
+
+CLOCK_NS = 10
+
+
+class _Port:
+    """A stream's signals, and where each lies in a packed beat."""
+
+    def __init__(self, dut: Any, stream: Stream, bit: int) -> None:
+        self.valid, self.ready = dut[f"{stream.name}_tvalid"], dut[f"{stream.name}_tready"]
+        self.stall_mask = 1 << bit
+        self.fields: list[tuple[Any, int, int]] = []
+        self.size = 0
+        for name, width in stream.signals.items():
+            self.fields.append((dut[name], 8 * self.size, width))
+            self.size += (width + 7) // 8
+        self.beats = self.gaps = self.waits = 0
+        self.active = False  # the level that the bench drives on valid, or on ready
+
+
+class _Source(_Port):
+    def __init__(self, dut: Any, stream: Stream, bit: int) -> None:
+        super().__init__(dut, stream, bit)
+        self.queue: deque[int] = deque()
+        self.offering = False
+        self.driven = 0
+        self.valid.value = 0
+        for signal, _, _ in self.fields:
+            signal.value = 0
+
+    def load(self, beats: bytes) -> None:
+        starts = range(0, len(beats), self.size)
+        self.queue.extend(int.from_bytes(beats[i : i + self.size], "little") for i in starts)
+
+    def offer(self, stalled: int) -> None:
+        """Drive the next beat or, in a stall, its inverse, which the RTL must ignore."""
+        if self.queue:
+            self.offering = not stalled
+            self.gaps += not self.offering
+            beat = ~self.queue[0] if stalled else self.queue.popleft()
+            changed, self.driven = beat ^ self.driven, beat
+            for signal, offset, width in self.fields:
+                mask = (1 << width) - 1
+                if changed >> offset & mask:
+                    signal.value = beat >> offset & mask
+        if self.offering != self.active:
+            self.valid.value = self.active = self.offering
+
+
+class CocotbPlayer:
+    """Plays packed beats into `dut`, records what comes out, and checks the handshake."""
+
+    def __init__(self, dut: Any, ports: Ports) -> None:
+        self.dut, self.ports = dut, ports
+        Clock(dut.clk, CLOCK_NS, "ns", impl="gpi").start(start_high=False)
+
+    async def reset(self, patience: int, pattern: bytes) -> None:
+        """Reset for one clock. After `patience` clocks with no beat moving, the RTL has hung."""
+        self.patience, self.pattern = patience, pattern
+        self.sources = [_Source(self.dut, s, bit) for bit, s in enumerate(self.ports.inputs)]
+        self.sink = _Port(self.dut, self.ports.output, len(self.sources))
+        self.clock, self.first_clock, self.moved_at = 0, NEVER, 0
+        self.waiting_beat: int | None = None
+        self.sink.ready.value = 0
+        self.dut.rst.value = 1
+        await RisingEdge(self.dut.clk)
+        await FallingEdge(self.dut.clk)
+        self.dut.rst.value = 0
+        self.fault = Fault.VALID_IN_RESET if self.sink.valid.value == 1 else Fault.NONE
+
+    async def play(self, blocks: list[bytes], beats_out: int, stop_at: int) -> Reply:
+        for source, block in zip(self.sources, blocks, strict=True):
+            source.load(block)
+        beats: list[int] = []
+        clocks: list[int] = []
+        counters = [0] * len(self.ports.counters)
+        try:
+            self.fault = self.fault or await self._run(beats, clocks, beats_out, stop_at)
+            counters = [int(self.dut[name].value) for name in self.ports.counters]
+        except ValueError:  # what cocotb raises for a value with X or Z in it
+            self.fault = Fault.UNKNOWN_BITS
+        return Reply(
+            self.fault,
+            self.clock,
+            self.first_clock,
+            [StreamCounts(p.beats, p.gaps, p.waits) for p in (*self.sources, self.sink)],
+            counters,
+            b"".join(beat.to_bytes(self.sink.size, "little") for beat in beats),
+            struct.pack(f"<{len(clocks)}Q", *clocks),
+        )
+
+    async def _run(self, beats: list[int], clocks: list[int], beats_out: int, stop: int) -> Fault:
+        sources, sink, edge = self.sources, self.sink, RisingEdge(self.dut.clk)
+        while self.clock < stop:
+            if sink.beats > beats_out or sink.beats > self.patience * (sources[0].beats + 1):
+                return Fault.FLOOD
+            idle = self.clock - self.moved_at
+            if beats_out == MORE_TO_COME and not all(s.offering or s.queue for s in sources):
+                break
+            if sink.beats == beats_out and idle >= QUIET_CLOCKS and self.waiting_beat is None:
+                break
+            if idle > self.patience:
+                return Fault.HANG
+
+            stalls = self.pattern[self.clock % len(self.pattern)]
+            for source in sources:
+                if not source.offering:
+                    source.offer(stalls & source.stall_mask)
+            if sink.active == bool(stalls & sink.stall_mask):
+                sink.ready.value = sink.active = not sink.active
+            sink.gaps += not sink.active
+
+            await edge
+            self.clock += 1
+
+            for source in sources:
+                if source.offering and source.ready.value:
+                    source.offering = False
+                    source.beats += 1
+                    self.moved_at = self.clock
+                    self.first_clock = min(self.first_clock, self.clock)
+                else:
+                    source.waits += source.offering
+            beat = None
+            if sink.valid.value:
+                beat = sum(int(signal.value) << offset for signal, offset, _ in sink.fields)
+            if self.waiting_beat not in (None, beat):
+                return Fault.RETRACTED
+            self.waiting_beat = None if sink.active else beat
+            if beat is not None and sink.active:
+                beats.append(beat)
+                clocks.append(self.clock)
+                sink.beats += 1
+                self.moved_at = self.clock
+            else:
+                sink.waits += beat is not None
+        return Fault.NONE

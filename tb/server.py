@@ -1,0 +1,33 @@
+"""The cocotb test behind the engines: it plays whatever a session sends down a pipe."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+import cocotb
+
+from ..rtl.ports import ports_of
+from .environment import hardware_from_environment
+from .player import CocotbPlayer
+from .protocol import RESET, read_block, read_numbers, write_numbers
+
+
+@cocotb.test()
+async def serve(dut: Any) -> None:
+    ports = ports_of(*hardware_from_environment())
+    player = CocotbPlayer(dut, ports)
+    incoming, outgoing = map(int, os.environ["QMAC_PIPES"].split())
+    with (
+        os.fdopen(incoming, "rb") as requests,
+        os.fdopen(outgoing, "wb") as replies,
+        suppress(EOFError),
+    ):
+        write_numbers(replies, 0)  # ready
+        replies.flush()
+        while True:
+            if read_numbers(requests, 1) == (RESET,):
+                await player.reset(read_numbers(requests, 1)[0], read_block(requests))
+            else:
+                beats_out, stop_at = read_numbers(requests, 2)
+                blocks = [read_block(requests) for _ in ports.inputs]
+                (await player.play(blocks, beats_out, stop_at)).write(replies)

@@ -1,0 +1,194 @@
+"""Random jobs, steered onto what breaks hardware.
+
+Each generator takes a NumPy `Generator`. What is not given is chosen at random.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+from numpy.random import Generator
+
+from ..model import (
+    INT32,
+    PROFILES,
+    Format,
+    MatmulJob,
+    Overflow,
+    Profile,
+    Quantization,
+    QuantizeJob,
+    QuantizeMethod,
+    Requantization,
+    RequantizeJob,
+    RequantizeMethod,
+    Rounding,
+)
+from ..model.arrays import Array
+from ..model.formats import MAX_SHIFT, MULTIPLIER_BITS
+
+T = TypeVar("T")
+
+HARDWARE_METHODS = tuple(m for m in RequantizeMethod if m is not RequantizeMethod.FLOAT64)
+_FLOAT32 = np.finfo(np.float32)
+_SPECIAL_REALS = (0, np.inf, np.nan, 2.0**31, 2.0**32, 2.0**24, _FLOAT32.max, _FLOAT32.tiny, 1e-45)
+
+
+def pick(rng: Generator, options: Sequence[T]) -> T:
+    return options[int(rng.integers(len(options)))]
+
+
+def mix(rng: Generator, *sources: Array) -> Array:
+    """Each element from one of `sources`, at random."""
+    shape = np.broadcast_shapes(*(np.shape(source) for source in sources))
+    return np.asarray(np.choose(rng.integers(len(sources), size=shape), sources))
+
+
+def random_codes(rng: Generator, shape: int | tuple[int, ...], format: Format) -> Array:
+    """Integers of `format`: uniform, of every magnitude, and at the range's ends and 0."""
+    uniform = rng.integers(format.qmin, format.qmax, shape, endpoint=True)
+    corner = rng.choice([format.qmin, format.qmax, 0], shape) + rng.choice([0, 0, -1, 1], shape)
+    mixed = mix(rng, uniform, uniform, uniform >> rng.integers(format.bits, size=shape), corner)
+    return np.asarray(mixed.clip(format.qmin, format.qmax), format.dtype)
+
+
+def random_format(rng: Generator, code_bits: int = 8) -> Format:
+    bits = pick(rng, [code_bits, int(rng.integers(2, code_bits + 1))])
+    return Format(bits, signed=bool(rng.integers(2)))
+
+
+def _targets(rng: Generator, shape: tuple[int, ...], format: Format, zero_point: int) -> Array:
+    """Scaled values worth hitting: wholes and ties, in range, at its ends, and far beyond."""
+    inside = random_codes(rng, shape, format).astype(float) - zero_point
+    ends = rng.choice([format.qmin, format.qmax], shape) + rng.integers(-1, 2, shape) - zero_point
+    far = np.rint(rng.normal(size=shape) * 2.0 ** rng.integers(0, 34, shape))
+    whole = mix(rng, inside, inside, ends, rng.integers(-2, 3, shape), far)
+    fine = rng.choice([-1, 1], shape) * 0.5 ** rng.integers(1, 32, shape)
+    return np.asarray(whole + mix(rng, rng.choice([0, 0.5, -0.5], shape), 0.5 + fine, fine))
+
+
+def random_requantization(
+    rng: Generator, channels: int, code_bits: int = 8, typical: float | None = None
+) -> Requantization:
+    """Per-channel scaling, mostly bringing accumulators of about `typical` into the range."""
+    format = random_format(rng, code_bits)
+    # A multiplier with few bits set makes exact ties common.
+    full = rng.integers(1 << MULTIPLIER_BITS - 1, 1 << MULTIPLIER_BITS, channels)
+    cut = rng.integers(MULTIPLIER_BITS, size=channels)
+    sparse = 1 << MULTIPLIER_BITS - 1 | 1 << cut
+    any_size = random_codes(rng, channels, Format(MULTIPLIER_BITS, signed=False))
+    multiplier = mix(rng, full, full >> cut << cut, full >> 28 << 28, sparse, any_size)
+    sizes = 2.0 ** rng.uniform(0, 32, channels) if typical is None else max(typical, 1)
+    fitting = np.log2(np.maximum(multiplier, 1.0) * sizes).astype(int) - format.bits + 1
+    shift = mix(rng, fitting, fitting, fitting + 1, rng.integers(MAX_SHIFT + 1, size=channels))
+    low, high = sorted(random_codes(rng, 2, format)) if rng.random() < 0.3 else (None, None)
+    return Requantization(
+        multiplier,
+        shift.clip(0, MAX_SHIFT),
+        random_codes(rng, (), format),
+        format,
+        pick(rng, HARDWARE_METHODS),
+        pick(rng, list(Rounding)),
+        pick(rng, list(Overflow)),
+        low,
+        high,
+    )
+
+
+def steered_accumulators(
+    rng: Generator, shape: tuple[int, ...], output: Requantization, format: Format = INT32
+) -> Array:
+    """Accumulators of `format` that `output` scales onto ties, near-ties and range ends."""
+    targets = _targets(rng, shape, output.format, output.zero_point)
+    aimed = np.rint(targets / np.maximum(output.scale, 0.5**MAX_SHIFT))
+    nudged = aimed + rng.integers(-1, 2, shape)
+    # A half step of a float32, at each size of accumulator that has one.
+    step = 2.0 ** np.maximum(np.frexp(aimed)[1] - 24, 0)
+    float_tie = (np.floor(aimed / step) + 0.5) * step + rng.choice([0, 0, -1, 1], shape)
+    mixed = mix(rng, aimed, aimed, nudged, float_tie, random_codes(rng, shape, format))
+    return np.asarray(mixed.clip(format.qmin, format.qmax), format.dtype)
+
+
+def random_requantize_job(rng: Generator, size: int = 64, code_bits: int = 8) -> RequantizeJob:
+    """`size` accumulators, each with a multiplier and shift of its own."""
+    output = random_requantization(rng, size, code_bits)
+    return RequantizeJob(steered_accumulators(rng, (size,), output), output)
+
+
+def random_matmul_job(
+    rng: Generator,
+    shape: tuple[int, int, int] | None = None,
+    acc_bits: int = 32,
+    code_bits: int = 8,
+    raw: bool | None = None,
+) -> MatmulJob:
+    """A job of `shape` (M, K, N). With `raw` it gives accumulators, not codes."""
+    m, k, n = shape or (int(size) for size in rng.integers(1, 20, 3))
+    x_format, w_format = (Format(8, signed=bool(signed)) for signed in rng.random(2) < 0.7)
+    x, x_zero_point = _operand(rng, (m, k), (), x_format, acc_bits)
+    w, w_zero_point = _operand(rng, (k, n), pick(rng, [(), (n,)]), w_format, acc_bits)
+    sums = MatmulJob(x, w, x_zero_point, w_zero_point, acc_bits=acc_bits).compute().y
+
+    output, acc_format = None, Format(acc_bits)
+    goals = random_codes(rng, n, acc_format).astype(np.int64) + rng.integers(-1, 2, n)
+    if not (rng.random() < 0.25 if raw is None else raw):
+        output = random_requantization(rng, n, code_bits, float(np.abs(sums, dtype=float).mean()))
+        goals = mix(rng, goals, *[steered_accumulators(rng, (n,), output, acc_format)] * 2)
+    # The bias carries one element of each column to its goal: a tie, or an end of a range.
+    aimed = goals - sums[rng.integers(m, size=n), np.arange(n)]
+    bias = mix(rng, aimed, aimed, np.zeros(n, int), random_codes(rng, n, INT32))
+    bias = bias.clip(INT32.qmin, INT32.qmax)
+    acc_overflow = pick(rng, list(Overflow))
+    return MatmulJob(x, w, x_zero_point, w_zero_point, bias, output, acc_bits, acc_overflow)
+
+
+def _operand(
+    rng: Generator, shape: tuple[int, int], channels: tuple[int, ...], format: Format, acc_bits: int
+) -> tuple[Array, Array]:
+    """Codes and their zero points."""
+    zero_point = random_codes(rng, channels, format) * (rng.random() < 0.7)
+    style = pick(rng, ["mixed", "mixed", "ends", "near"])
+    if style == "mixed":
+        return random_codes(rng, shape, format), zero_point
+    if style == "ends":  # -128 x -128, and long runs one way
+        to_min = rng.random(shape) < pick(rng, [0.1, 0.5, 0.9])
+        return np.where(to_min, format.qmin, format.qmax).astype(format.dtype), zero_point
+    spread = 1 << min(acc_bits // 2 - 1, 7)  # so that a narrow accumulator overflows only at times
+    near = zero_point + rng.integers(-spread, spread + 1, shape)
+    return near.clip(format.qmin, format.qmax).astype(format.dtype), zero_point
+
+
+def random_quantization(rng: Generator, code_bits: int = 8) -> Quantization:
+    format = random_format(rng, code_bits)
+    exponent = pick(rng, [rng.integers(-12, 4), rng.integers(-126, 128), pick(rng, [-126, 127])])
+    significand = pick(rng, [1.0, 1 + rng.integers(8) / 8, *rng.uniform(1, 2 - _FLOAT32.eps, 2)])
+    return Quantization(np.ldexp(significand, exponent), random_codes(rng, (), format), format)
+
+
+def steered_reals(rng: Generator, size: int, quantization: Quantization) -> Array:
+    """Float32s on and beside ties and range ends, with NaN, infinities and subnormals."""
+    q = quantization
+    targets = _targets(rng, (size,), q.format, int(q.zero_point))
+    # Beside these, a quotient underflows to zero, which `floor` can see.
+    vanishing = rng.choice([-1.0, 1.0], size) * 2.0 ** rng.integers(-152, -147, size)
+    with np.errstate(over="ignore", under="ignore"):
+        aimed, tiny = (np.float32(v * float(q.scale)).view(np.int32) for v in (targets, vanishing))
+    special = np.float32(rng.choice(_SPECIAL_REALS, size) * rng.choice([-1, 1], size))
+    nudge = rng.integers(-2, 3, size, np.int32)
+    corners = mix(rng, special.view(np.int32), tiny) + nudge * (rng.random(size) < 0.3)
+    any_bits = random_codes(rng, size, INT32)
+    return mix(rng, aimed, aimed, aimed + nudge, aimed + nudge, corners, any_bits).view(np.float32)
+
+
+def random_quantize_job(
+    rng: Generator, size: int = 64, code_bits: int = 8, profile: Profile | None = None
+) -> QuantizeJob:
+    quantization = random_quantization(rng, code_bits)
+    profile = profile or replace(
+        pick(rng, list(PROFILES.values())),
+        quantize_method=pick(rng, list(QuantizeMethod)),
+        quantize_rounding=pick(rng, list(Rounding)),
+    )
+    reals = steered_reals(rng, size, quantization)
+    return QuantizeJob(reals, quantization, profile, pick(rng, list(Overflow)))
