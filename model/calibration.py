@@ -10,12 +10,20 @@ from .quantization import Quantization, require_axis
 
 
 def calibrate(
-    r: ArrayLike, scheme: Scheme | str = "absmax", format: Format = INT8, axis: int | None = None
+    r: ArrayLike,
+    scheme: Scheme | str = "absmax",
+    format: Format = INT8,
+    axis: int | None = None,
+    *,
+    name: str = "x",
 ) -> Quantization:
-    """A quantization that covers `r`: as a whole, or channel by channel along `axis`."""
-    r = reals("x", r)
+    """A quantization that covers `r`: as a whole, or channel by channel along `axis`.
+
+    Errors call the tensor `name`.
+    """
+    r = reals(name, r)
     if not r.size:
-        raise InputError("cannot calibrate on an empty tensor")
+        raise InputError(f"{name} is empty, so it cannot be calibrated")
     others = None
     if axis is not None:
         require_axis(axis, r.shape)
@@ -23,15 +31,15 @@ def calibrate(
     # Starting from 0 widens the range to include it, so that real 0 has a code.
     low, high = r.min(others, initial=0), r.max(others, initial=0)
     if not (np.isfinite(low).all() and np.isfinite(high).all()):
-        refuse_any("x", r, ~np.isfinite(r), "is not a finite float32, so it cannot be calibrated")
+        refuse_any(name, r, ~np.isfinite(r), "is not a finite float32, so it cannot be calibrated")
 
     absmax = Scheme(scheme) is Scheme.ABSMAX
     if absmax and not format.signed:
-        refuse_any("x", r, r < 0, "is negative, which unsigned absmax cannot hold; use zero-point")
+        refuse_any(name, r, r < 0, "is negative, which unsigned absmax cannot hold; use zero-point")
     with np.errstate(over="ignore", under="ignore"):
         span = np.maximum(high, -low) if absmax else high - low
         steps = np.float32(format.qmax if absmax else format.qmax - format.qmin)
-        scale = scales("the calibrated scale", np.where(span == 0, 1, span / steps))
+        scale = scales(f"the calibrated scale of {name}", np.where(span == 0, 1, span / steps))
     zero_point = 0 if absmax else np.rint(format.qmin - low / scale).clip(format.qmin, format.qmax)
     return Quantization(scale, zero_point, format, -1 if axis is None else axis)
 

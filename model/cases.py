@@ -10,7 +10,15 @@ import numpy as np
 from .arrays import Array, codes, format_of, numbers, operand, per_channel, scalar
 from .errors import InputError
 from .files import atomic_write, load_npz
-from .formats import INT8, INT32, Format, QuantizeMethod, RequantizeMethod
+from .formats import (
+    CODE_BITS,
+    INT8,
+    INT32,
+    Format,
+    QuantizeMethod,
+    RequantizeMethod,
+    require_within,
+)
 from .jobs import Job, MatmulJob, QuantizeJob, RequantizeJob, require_matmul_shapes
 from .profiles import DEFAULT_PROFILE, Profile, get_profile
 from .quantization import Quantization
@@ -103,7 +111,7 @@ class Case:
         if self.kind == "quantize":
             self._require("x", "scale")
             zero_point = self.fields.get("zero_point", 0)
-            quantization = Quantization(self.fields["scale"], zero_point, self._format(INT8))
+            quantization = Quantization(self.fields["scale"], zero_point, self.format())
             overflow = self.setting("overflow", "saturate")
             return QuantizeJob(self.fields["x"], quantization, self.profile, overflow)
         if self.kind == "requantize":
@@ -128,15 +136,17 @@ class Case:
         named = get_profile(self.setting("profile", DEFAULT_PROFILE))
         return named.override(method, self.setting("rounding"))
 
-    def _format(self, default: Format) -> Format:
+    def format(self, default: Format = INT8) -> Format:
+        """The format of the codes that the job gives."""
         if (signed := self.setting("signed", default.signed)) not in (True, False):
             raise InputError(f"signed must be true or false, not {signed!r}")
-        return Format(self.setting("bits", default.bits), bool(signed))
+        require_within("bits", bits := self.setting("bits", default.bits), CODE_BITS)
+        return Format(bits, bool(signed))
 
     def _output(self, default: Format, channels: int | None) -> Requantization:
         settings = {
             "zero_point": self.fields.get("y_zero_point", 0),
-            "format": self._format(default),
+            "format": self.format(default),
             "method": self.profile.requantize_method,
             "rounding": self.profile.requantize_rounding,
             "overflow": self.setting("overflow", "saturate"),

@@ -43,7 +43,7 @@ def real_matmul(
     """`x @ w + bias` on `engine`. An operand with no quantization is calibrated by absmax."""
     x, w, engine = reals("x", x), reals("w", w), engine or ModelEngine()
     require_matmul_shapes(x, w)
-    qx, qw = x_quantization or calibrate(x), w_quantization or calibrate(w)
+    qx, qw = x_quantization or calibrate(x), w_quantization or calibrate(w, name="w")
     qy = y_quantization
     if qx.scale.ndim or (qy and qy.scale.ndim) or (qw.scale.ndim and qw.axis not in (1, -1)):
         raise InputError("only w can have a scale per channel, and only for its columns")

@@ -1,0 +1,71 @@
+"""`qmac sim`."""
+
+from typing import Any
+
+import click
+
+from ....rtl.ports import Top
+from ....tb.scenarios import scenarios
+from ...engines import RtlEngine, SimulationError
+from ...engines.benches import run_axi_client
+from ...tools.launch import SIMULATORS
+from ...verify.lectures import work_lectures
+from .. import options
+from ..display import print_table, say
+from ..lecture_tables import show_lectures
+from ..placement import WAVES_FOLDER, Placement, Verdict, placement
+
+
+@click.command("sim")
+@options.seed
+@placement("icarus", SIMULATORS)
+@click.option("--cocotb", is_flag=True, help="Drive Verilator from cocotb, as Icarus always is.")
+@options.as_json
+def command(seed: int, where: Placement, cocotb: bool, as_json: bool) -> None:
+    """Run the lectures' examples and random tensors through the RTL, against the model."""
+    verdict = Verdict()
+    with where.rtl_engine(verdict, cocotb=cocotb) as engine:
+        lectures = work_lectures(engine, engine.build.acc_bits)
+        benches = [row for top in Top for row in _bench(engine, top, seed)]
+        client = (cocotb or where.on == "icarus") and _client(engine, seed, where.waves)
+
+    verdict.lines += [
+        (False, f"MISMATCH: {name} differs from the lecture.") for name in lectures.wrong
+    ]
+    if client:
+        verdict.lines.append(client)
+    if not as_json:
+        show_lectures(lectures)
+        title = f"Random tensors, seed {seed}, on {engine.build}"
+        print_table(title, list(benches[0]), [list(row.values()) for row in benches], left=2)
+        for top in engine.hardware.own_tops:
+            say(f"{top.module} is your own Verilog.")
+    verdict.conclude(as_json, {"seed": seed, "benches": benches})
+
+
+def _bench(engine: RtlEngine, top: Top, seed: int) -> list[dict[str, Any]]:
+    rows, board = [], engine.scoreboard
+    for name, jobs, traffic in scenarios(top, engine.build, seed):
+        checked, mismatches = board.checked, board.mismatches
+        seen = engine.observe(jobs, top, traffic)
+        rows.append(
+            {
+                "top": top.value,
+                "traffic": name,
+                "elements": board.checked - checked,
+                "overflowed": sum(
+                    int((r.overflowed | r.acc_overflowed).sum()) for r in seen.results
+                ),
+                "cycles": seen.cycles,
+                "mismatches": board.mismatches - mismatches,
+            }
+        )
+    return rows
+
+
+def _client(engine: RtlEngine, seed: int, waves: bool) -> tuple[bool, str]:
+    try:
+        run_axi_client(engine.hardware, engine.name, seed, WAVES_FOLDER if waves else None)
+    except SimulationError as error:
+        return False, f"FAILED: {error}"
+    return True, "So it does for an outside client, driving it through cocotbext-axi."

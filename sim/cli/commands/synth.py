@@ -1,0 +1,45 @@
+"""`qmac synth`."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import click
+
+from ....rtl.ports import Build, Top
+from ...tools.synthesis import PART, Fit, place_and_route
+from ...tools.verilog import generate
+from .. import options
+from ..display import print_json, print_table, progress_bar
+
+
+@click.command("synth")
+@click.option("--top", "tops", type=options.choice(Top), multiple=True, help="[default: all four]")
+@options.build
+@options.as_json
+def command(tops: tuple[str, ...], build: Build, as_json: bool) -> None:
+    """Place and route each top on a Lattice ECP5, and print its size and speed.
+
+    It needs qmac's `eda` extra, and takes some minutes.
+    """
+    chosen = [Top(top) for top in tops or Top]
+
+    def fit(top: Top) -> Fit:
+        return place_and_route(generate(top, build), top.module)
+
+    fits: dict[Top, Fit] = {}
+    with (
+        progress_bar("Placing and routing") as progress,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+    ):
+        for top, result in zip(chosen, pool.map(fit, chosen), strict=True):
+            fits[top] = result
+            progress(len(fits), len(chosen))
+    if as_json:
+        print_json({top: {**fit._asdict(), "log": str(fit.log)} for top, fit in fits.items()})
+        return
+    print_table(
+        f"{PART}: {build}",
+        ["top", "TRELLIS_COMB", "flip-flops", "MULT18X18D", "block RAMs", "Fmax (MHz)"],
+        [(top, *(f"{n:,}" for n in fit[:4]), f"{fit.fmax_mhz:.1f}") for top, fit in fits.items()],
+        left=1,
+    )

@@ -1,0 +1,37 @@
+"""Numbers as people type them, on the command line and in text files."""
+
+import re
+from typing import Any
+
+import click
+
+_MINUS_SIGNS = str.maketrans("−–‒‐‑", "-----")
+_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
+
+
+def plain_minus(text: str) -> str:
+    return text if text.isascii() else text.translate(_MINUS_SIGNS)
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(plain_minus(text)))
+
+
+class Real(click.types.FloatParamType):
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(plain_minus(str(value)), param, ctx)
+
+
+class Integer(click.IntRange):
+    name = "integer"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(plain_minus(str(value)), param, ctx)
+
+    def _describe_range(self) -> str:
+        return "" if self.min is None and self.max is None else super()._describe_range()
+
+
+REAL, INTEGER = Real(), Integer()

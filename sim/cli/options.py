@@ -1,0 +1,111 @@
+"""Flags that mean the same in every command that has them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ...model import PROFILES, Overflow, QuantizeMethod, RequantizeMethod, Rounding
+from ...rtl.ports import Build
+from .numbers import INTEGER, Integer
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def choice(*names: Iterable[str]) -> click.Choice[str]:
+    return click.Choice([str(name) for group in names for name in group])
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def gathered(name: str, into: Any, *options: Decorator) -> Decorator:
+    """Pass `options` to the command as one argument: the dataclass `into`, filled from them."""
+
+    def gather(command: Command) -> Command:
+        @wraps(command)
+        def run(**flags: Any) -> Any:
+            own = {f.name: flags.pop(f.name) for f in fields(into) if f.name in flags}
+            given = {key: value for key, value in own.items() if value is not None}
+            return command(**flags, **{name: into(**given)})
+
+        return run
+
+    return stacked(*options, gather)
+
+
+def output_file(*suffixes: str, **settings: Any) -> Decorator:
+    """`-o FILE`, whose kind is checked before any work is done."""
+
+    def check(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+        if path and path.suffix.lower() not in suffixes:
+            raise click.BadParameter(f"{path} must end in {' or '.join(suffixes)}")
+        return path
+
+    kind = click.Path(dir_okay=False, path_type=Path)
+    settings.setdefault("help", f"Write the result to this {' or '.join(suffixes)} file.")
+    return click.option("-o", "--output", type=kind, callback=check, **settings)
+
+
+def method(*families: Iterable[str]) -> Decorator:
+    return click.option("--method", type=choice(*families), help="Overrides the profile's method.")
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead.")
+seed = click.option(
+    "--seed", type=Integer(0), default=0, show_default=True, help="Seeds the stimulus."
+)
+profile = click.option("--profile", type=choice(PROFILES), help="Whose arithmetic to follow.")
+quantize_method = method(QuantizeMethod)
+requantize_method = method(RequantizeMethod)
+rounding = click.option(
+    "--rounding", type=choice(Rounding), help="Overrides the profile's rounding."
+)
+overflow = click.option(
+    "--overflow", type=choice(Overflow), help="For a code that does not fit.  [default: saturate]"
+)
+acc_overflow = click.option(
+    "--acc-overflow",
+    type=choice(Overflow),
+    help="For a sum that does not fit.  [default: saturate]",
+)
+code_format = stacked(
+    click.option("--bits", type=INTEGER, help="Width of a code, 2 to 16.  [default: 8]"),
+    click.option("--signed/--unsigned", default=None, help="Whether codes are signed."),
+)
+rtl = click.option(
+    "--rtl",
+    type=INPUT_FILE,
+    multiple=True,
+    metavar="FILES",
+    help="Your own Verilog, with our tops' names and ports, in place of the generated one.",
+)
+waves = click.option("--waves", is_flag=True, help="Write waveforms to the folder waves/.")
+
+
+def _size(name: str, meaning: str) -> Decorator:
+    default = getattr(Build, name.replace("-", "_"))
+    return click.option(f"--{name}", type=INTEGER, help=f"{meaning}  [default: {default}]")
+
+
+sizes = stacked(
+    _size("rows", "Rows of the array, 1 to 32."),
+    _size("cols", "Columns of the array, 1 to 32."),
+    _size("acc-bits", "Width of an accumulator, 8 to 32."),
+    _size("lanes", "Requantizer lanes, 1 to 32."),
+    _size("code-bits", "The widest code the hardware gives, up to 16."),
+)
+build = gathered("build", Build, sizes)
