@@ -49,14 +49,18 @@ def real_matmul(
         raise InputError("only w can have a scale per channel, and only for its columns")
     bias = per_channel("bias", numbers("bias", bias), w.shape[1])
     bias = quantize_bias(bias, qx.scale, qw.spread("scale", w.shape))
-    output = qy and Requantization.from_scales(
-        qx.scale,
-        qw.scale,
-        qy.scale,
-        profile,
-        zero_point=qy.zero_point,
-        format=qy.format,
-        overflow=overflow,
+    output = (
+        None
+        if qy is None
+        else Requantization.from_scales(
+            qx.scale,
+            qw.scale,
+            qy.scale,
+            profile,
+            zero_point=qy.zero_point,
+            format=qy.format,
+            overflow=overflow,
+        )
     )
 
     operands = [QuantizeJob(x, qx, profile, overflow), QuantizeJob(w, qw, profile, overflow)]

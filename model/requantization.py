@@ -96,7 +96,10 @@ class Requantization:
     ) -> "Requantization":
         """Scaling by a real number, with the profile's method and rounding."""
         profile = get_profile(profile)
-        modes = {"method": profile.requantize_method, "rounding": profile.requantize_rounding}
+        modes: dict[str, Any] = {
+            "method": profile.requantize_method,
+            "rounding": profile.requantize_rounding,
+        }
         return cls(*multiplier_and_shift(scale), scale=scale, **(modes | settings))
 
     @classmethod
@@ -134,6 +137,7 @@ def rescale(
     scale: Array | None = None,
 ) -> Array:
     """`acc * multiplier / 2**shift` as the method rounds it, in int64. Arguments broadcast."""
+    real: Array
     match method:
         case RequantizeMethod.SINGLE:
             return shift_round(acc.astype(np.int64) * multiplier, shift, rounding)

@@ -53,4 +53,4 @@ def shift_round(values: Array, shift: ArrayLike, rounding: Rounding | str) -> Ar
             nudged += values
             nudged += largest >> 1
     nudged >>= shift
-    return nudged
+    return np.asarray(nudged)

@@ -189,7 +189,7 @@ def _pack_tiles(job: MatmulJob, build: Build, x: Stream, w: Stream, cfg: Stream)
 
 
 def _strip_sizes(length: int, width: int) -> Array:
-    return np.minimum(width, length - np.arange(0, length, width))
+    return np.asarray(np.minimum(width, length - np.arange(0, length, width)))
 
 
 def _strip_beats(job: MatmulJob, build: Build) -> list[int]:

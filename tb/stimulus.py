@@ -32,7 +32,9 @@ T = TypeVar("T")
 
 HARDWARE_METHODS = tuple(m for m in RequantizeMethod if m is not RequantizeMethod.FLOAT64)
 _FLOAT32 = np.finfo(np.float32)
-_SPECIAL_REALS = (0, np.inf, np.nan, 2.0**31, 2.0**32, 2.0**24, _FLOAT32.max, _FLOAT32.tiny, 1e-45)
+_SPECIAL_REALS = np.array(
+    [0, np.inf, np.nan, 2**31, 2**32, 2**24, _FLOAT32.max, _FLOAT32.tiny, 1e-45]
+)
 
 
 def pick(rng: Generator, options: Sequence[T]) -> T:
@@ -161,7 +163,7 @@ def _operand(
 
 def random_quantization(rng: Generator, code_bits: int = 8) -> Quantization:
     format = random_format(rng, code_bits)
-    exponent = pick(rng, [rng.integers(-12, 4), rng.integers(-126, 128), pick(rng, [-126, 127])])
+    exponent = rng.choice([rng.integers(-12, 4), rng.integers(-126, 128), rng.choice([-126, 127])])
     significand = pick(rng, [1.0, 1 + rng.integers(8) / 8, *rng.uniform(1, 2 - _FLOAT32.eps, 2)])
     return Quantization(np.ldexp(significand, exponent), random_codes(rng, (), format), format)
 
@@ -173,12 +175,16 @@ def steered_reals(rng: Generator, size: int, quantization: Quantization) -> Arra
     # Beside these, a quotient underflows to zero, which `floor` can see.
     vanishing = rng.choice([-1.0, 1.0], size) * 2.0 ** rng.integers(-152, -147, size)
     with np.errstate(over="ignore", under="ignore"):
-        aimed, tiny = (np.float32(v * float(q.scale)).view(np.int32) for v in (targets, vanishing))
-    special = np.float32(rng.choice(_SPECIAL_REALS, size) * rng.choice([-1, 1], size))
+        aimed, tiny = (_bits(steps * float(q.scale)) for steps in (targets, vanishing))
+    special = _bits(rng.choice(_SPECIAL_REALS, size) * rng.choice([-1, 1], size))
     nudge = rng.integers(-2, 3, size, np.int32)
-    corners = mix(rng, special.view(np.int32), tiny) + nudge * (rng.random(size) < 0.3)
+    corners = mix(rng, special, tiny) + nudge * (rng.random(size) < 0.3)
     any_bits = random_codes(rng, size, INT32)
     return mix(rng, aimed, aimed, aimed + nudge, aimed + nudge, corners, any_bits).view(np.float32)
+
+
+def _bits(reals: Array) -> Array:
+    return reals.astype(np.float32).view(np.int32)
 
 
 def random_quantize_job(

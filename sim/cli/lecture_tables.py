@@ -1,5 +1,7 @@
 """The worked examples as tables: the lecture's value, the model's and the RTL's, side by side."""
 
+from typing import Any
+
 import numpy as np
 
 from ...model import RealMatmul, dequantize, measure_errors
@@ -22,7 +24,7 @@ def show_lectures(worked: WorkedLectures) -> None:
     )
     print_table(
         "Tensors in int8, by absmax and by zero-point, with and without an outlier",
-        ["example", "from", "codes", "mean squared error"],
+        ["example", "from", "codes", "MSE"],
         [row for q in tensors for row in _tensor_rows(q)],
         left=3,
     )
@@ -51,7 +53,7 @@ def _range_rows(worked: WorkedQuantization) -> list[tuple[object, ...]]:
     ]
 
 
-def _tensor_rows(worked: WorkedQuantization) -> list[tuple[object, ...]]:
+def _tensor_rows(worked: WorkedQuantization) -> list[tuple[str, str, str, str]]:
     example = worked.example
     errors = [measure_errors(example.r, _reals(worked, y)).mse for y in (worked.model, worked.rtl)]
     sides = zip(
@@ -74,7 +76,7 @@ def _show_matmul(model: RealMatmul, rtl: RealMatmul) -> None:
     ]
     for title, reals, *codes in stages:
         rows = [
-            (_row(r, "7.4g"), *(_row(c, "4d") for c in cs))
+            (_row(r, "8.4g"), *(_row(c, "4d") for c in cs))
             for r, *cs in zip(reals, *codes, strict=True)
         ]
         print_table(f"The matmul: {title}", ["reals", *_SIDES], rows)
@@ -89,10 +91,11 @@ def _show_matmul(model: RealMatmul, rtl: RealMatmul) -> None:
     say(
         f"The lecture divides by {printed['inverse_scale_product_in_float16']}, which is "
         f"1 / (Sx Sw) = {inverse:.3f} worked in float16.\n"
-        f"Mean squared error against the float product: {printed['mse_against_float16_matmul']:.3f} "
+        "Mean squared error against the float product: "
+        f"{printed['mse_against_float16_matmul']:.3f} "
         f"in the lecture's float16, {measure_errors(exact, rtl.dequantized).mse:.3f} on the RTL.\n"
     )
 
 
-def _row(values: Array | list[int], style: str) -> str:
+def _row(values: Any, style: str) -> str:
     return " ".join(format(value, style) for value in np.asarray(values).tolist())

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-_MINUS_SIGNS = str.maketrans("−–‒‐‑", "-----")
+_MINUS_SIGNS = str.maketrans("\u2212\u2013\u2012\u2010\u2011", "-----")
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
 
 
@@ -21,14 +21,16 @@ class Real(click.types.FloatParamType):
     name = "number"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return super().convert(plain_minus(str(value)), param, ctx)
+        value = plain_minus(str(value))
+        return super().convert(value, param, ctx)
 
 
 class Integer(click.IntRange):
     name = "integer"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        return super().convert(plain_minus(str(value)), param, ctx)
+        value = plain_minus(str(value))
+        return super().convert(value, param, ctx)
 
     def _describe_range(self) -> str:
         return "" if self.min is None and self.max is None else super()._describe_range()

@@ -42,7 +42,7 @@ class Placement:
     def engine(self, verdict: "Verdict", **needs: int) -> Iterator[Engine]:
         """The engine, whose findings go into `verdict`. `needs` are the job's own sizes."""
         if self.on != "model":
-            with self.rtl_engine(verdict, **needs) as engine:
+            with self.rtl_engine(verdict, cocotb=False, **needs) as engine:
                 yield engine
             return
         if self.rtl or self.waves:

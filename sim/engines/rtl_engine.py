@@ -67,7 +67,7 @@ class RtlEngine:
 
     def run(self, jobs: Iterable[Job]) -> list[Result]:
         """The RTL's results. Neighbouring jobs for the same hardware run back to back."""
-        results = []
+        results: list[Result] = []
         for _, grouped in groupby(jobs, lambda job: self._target(job, top_for(job))):
             batch = list(grouped)
             results += map(_narrowed, batch, self.observe(batch).results)

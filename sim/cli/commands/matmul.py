@@ -191,7 +191,9 @@ def _multiply_reals(
 
 def _describe_reals(case: Case, stages: RealMatmul) -> dict[str, Any]:
     x, w = (np.asarray(case.fields[name], np.float64) for name in "xw")
-    report = {"mse": measure_errors(x @ w + case.fields.get("bias", 0), stages.dequantized).mse}
+    report: dict[str, Any] = {
+        "mse": measure_errors(x @ w + case.fields.get("bias", 0), stages.dequantized).mse
+    }
     for name, q in (("x", stages.x_quantization), ("w", stages.w_quantization)):
         report |= {f"{name}_scale": q.scale, f"{name}_zero_point": q.zero_point}
     return report

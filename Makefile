@@ -1,0 +1,91 @@
+# Each target sets up all that it needs. `make help` lists them.
+
+PYTHON ?= python3
+SIM ?= icarus
+ARGS ?=
+
+BIN := .venv/bin
+INSTALL := sh sim/tools/install.sh
+PYTEST := SIM=$(SIM) $(BIN)/python -m pytest
+COCOTB_SIMULATOR := $(if $(filter verilator,$(SIM)),verilator-for-cocotb,icarus)
+
+.PHONY: help sim test lint lesson regress bench synth formal exhaustive mutate \
+	test-lesson test-eda test-install icarus verilator verilator-for-cocotb chromium clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
+
+sim: .venv/.core $(COCOTB_SIMULATOR) ## The lectures' examples and random tensors, RTL against model
+	@$(BIN)/qmac sim --on $(SIM) --cocotb $(ARGS)
+
+test: .venv/.test icarus verilator $(COCOTB_SIMULATOR) ## The tests
+	$(PYTEST) -n auto --dist worksteal $(ARGS)
+
+lint: .venv/.lint .venv/.test build/lint/qmac ## ruff, mypy and the import rule
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p qmac
+	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
+
+lesson: .venv/.core icarus ## Write lesson.html
+	$(BIN)/qmac lesson -o lesson.html $(ARGS)
+
+regress: .venv/.core verilator ## The random regression, with coverage
+	$(BIN)/qmac regress $(ARGS)
+
+bench: .venv/.bench icarus verilator ## Speed, side by side with the peers
+	$(BIN)/python -m tests.bench $(ARGS)
+
+synth: .venv/.eda ## Size and Fmax of each top on an ECP5
+	$(BIN)/qmac synth $(ARGS)
+
+formal: .venv/.eda ## The formal proofs
+	$(BIN)/qmac formal $(ARGS)
+
+exhaustive: .venv/.core verilator ## All 2^32 inputs through the quantizer and the requantizer
+	$(BIN)/qmac exhaustive $(ARGS)
+
+mutate: .venv/.eda verilator ## How many planted faults the regression finds
+	$(BIN)/qmac mutate $(ARGS)
+
+test-lesson: .venv/.test icarus chromium ## The lesson in a browser
+	$(PYTEST) -m browser $(ARGS)
+
+test-eda: .venv/.test .venv/.eda icarus verilator ## The tests that need Yosys
+	$(PYTEST) -m eda $(ARGS)
+
+test-install: .venv/.test icarus ## The wheel and a git URL, in fresh environments
+	$(PYTEST) -m install $(ARGS)
+
+clean: ## Remove the environment, installed tools and build products
+	rm -rf .venv .tools build dist waves lesson.html
+
+# The arguments are the program, then its package in conda-forge, apt and Homebrew.
+icarus:
+	@$(INSTALL) iverilog iverilog iverilog icarus-verilog
+
+verilator:
+	@$(INSTALL) verilator verilator verilator verilator
+
+verilator-for-cocotb:
+	@OLDEST=5.036 $(INSTALL) verilator verilator verilator verilator
+
+chromium:
+	@$(INSTALL) chromium - chromium chromium
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "qmac needs Python 3.11 or newer: set PYTHON")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	@touch $@
+
+.venv/.%: .venv/.core
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[$*]'
+	@touch $@
+
+# mypy and import-linter find the four folders by their package names through these links.
+build/lint/qmac:
+	mkdir -p $@
+	for folder in model rtl tb sim; do ln -s ../../../$$folder $@/$$folder; done
