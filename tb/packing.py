@@ -220,7 +220,9 @@ def unpack(job: Job, build: Build, beats: Array, cycles: int | None = None) -> R
         strips = lanes.reshape(ceil(m / build.rows), -1)
         tile, within = np.divmod(np.arange(n), build.cols)
         starts = tile * build.drain_beats(build.cols) * build.lanes + within * build.rows
-        return np.asarray(strips.take(starts + np.arange(build.rows)[:, None], axis=1).reshape(-1, n)[:m])
+        return np.asarray(
+            strips.take(starts + np.arange(build.rows)[:, None], axis=1).reshape(-1, n)[:m]
+        )
 
     y, flags = arranged(beats["items"]["y"]).astype(INT32.dtype), arranged(beats["tuser"])
     overflowed, acc_overflowed = (flags & 1 << bit != 0 for bit in (OVERFLOW_BIT, ACC_OVERFLOW_BIT))
