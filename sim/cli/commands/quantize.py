@@ -8,10 +8,11 @@ import numpy as np
 
 from ....model import Errors, QuantizeJob, Result, dequantize, measure_errors
 from ....model.arrays import Array
+from ....model.scaling import Scaling
 from .. import options
 from ..display import matrix_text, print_table, say
 from ..placement import Placement, Verdict, placement
-from ..scaling import Scaling, read_case, scaling
+from ..scaling import read_case, scaling
 from ..tensors import write_tensor
 
 _ROWS_SHOWN = 32
