@@ -1,15 +1,19 @@
 """What each top's bench runs: batches of random jobs, each under different traffic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from ..model import Job
-from ..rtl.ports import Build, Top
+from ..model import Job, MatmulJob
+from ..rtl.ports import Build, Top, ports_of
+from .packing import output_beats
 from .stimulus import pick, random_matmul_job, random_quantize_job, random_requantize_job
 from .traffic import Traffic
+
+_LATENCY = 40  # clocks, about that of the longest pipeline
 
 
 class Scenario(NamedTuple):
@@ -33,6 +37,35 @@ def random_job(rng: Generator, top: Top, build: Build) -> Job:
     k = pick(rng, [1, 2, build.drain_beats(build.cols), *rng.integers(1, 24, 3).tolist()])
     raw = True if top is Top.ARRAY else None
     return random_matmul_job(rng, (m, k, n), build.acc_bits, build.code_bits, raw)
+
+
+def random_traffic(rng: Generator, top: Top, build: Build, jobs: Sequence[Job]) -> Traffic:
+    """No stalls, or stalls on one stream or on all; and at times a reset, early or late."""
+    ports = ports_of(top, build)
+    one = pick(rng, [*ports.inputs, ports.output]).name
+    stall, stalled, burst = pick(
+        rng,
+        [
+            (0.0, None, 1),
+            (pick(rng, [0.1, 0.3, 0.6]), None, pick(rng, [1, 1, 4, 20])),
+            (pick(rng, [0.2, 0.5, 0.8]), (one,), pick(rng, [1, 8])),
+            (0.7, (ports.output.name,), pick(rng, [1, 30, 200])),  # fills the output queue
+        ],
+    )
+    reset_after = None
+    if rng.random() < 0.4:
+        clocks = int(sum(_clocks(job, build) for job in jobs) / (1 - stall))
+        early, during, late = rng.integers([1, 0, clocks], [12, clocks, clocks + _LATENCY]).tolist()
+        reset_after = pick(rng, [0, early, during, during, late, late, 4 * (clocks + _LATENCY)])
+    return Traffic(stall, int(rng.integers(1 << 31)), stalled, burst, reset_after)
+
+
+def _clocks(job: Job, build: Build) -> int:
+    """About how long the job's beats take to go in."""
+    if not isinstance(job, MatmulJob):
+        return output_beats(job, build)
+    tiles = ceil(job.shape[0] / build.rows) * ceil(job.shape[1] / build.cols)
+    return max(tiles * len(job.w), output_beats(job, build))
 
 
 def scenarios(top: Top, build: Build, seed: int, jobs: int = 12) -> Iterator[Scenario]:

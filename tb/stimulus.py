@@ -13,6 +13,7 @@ from numpy.random import Generator
 from ..model import (
     INT32,
     PROFILES,
+    UINT8,
     Format,
     MatmulJob,
     Overflow,
@@ -143,6 +144,23 @@ def random_matmul_job(
     bias = bias.clip(INT32.qmin, INT32.qmax)
     acc_overflow = pick(rng, list(Overflow))
     return MatmulJob(x, w, x_zero_point, w_zero_point, bias, output, acc_bits, acc_overflow)
+
+
+def overflowing_matmul_job(
+    rng: Generator, shape: tuple[int, int], acc_bits: int, acc_overflow: Overflow
+) -> MatmulJob:
+    """Sums of `shape` that products alone carry just out of range, up or down, and back in."""
+    (m, n), top = shape, UINT8.qmax
+    # Zero points one step in from an end allow huge products one way, and small ones back.
+    out, rest = divmod(2 ** (acc_bits - 1), (top - 1) ** 2)
+    steps = np.array([*[top - 1] * out, rest // (top - 1) + 1, -1, -1, -1])[:, None]
+    upward = np.arange(n) % 2 == rng.integers(2)
+    w_zero_point = np.where(upward, 1, top - 1)
+    w = w_zero_point + np.where(upward, steps, -steps)
+    x = np.full((m, len(w)), top)
+    x[1:, -4:] -= rng.integers(3, size=(m - 1, 4))
+    x, w = x.astype(UINT8.dtype), w.astype(UINT8.dtype)
+    return MatmulJob(x, w, 1, w_zero_point, acc_bits=acc_bits, acc_overflow=acc_overflow)
 
 
 def _operand(

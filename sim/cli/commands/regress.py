@@ -1,0 +1,146 @@
+"""`qmac regress`."""
+
+import re
+import signal
+import time
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from ....model import InputError
+from ....rtl.ports import Build, Top
+from ...engines import Hardware, SimulationError
+from ...tools.launch import SIMULATORS
+from ...tools.programs import locate
+from ...verify.regression.campaign import Campaign
+from ...verify.regression.junit import write_junit
+from ...verify.regression.tasks import Regression
+from ...verify.regression.trials import DEFAULT_CASES, Schedule
+from ...verify.workers import Workers
+from .. import options
+from ..display import print_json, progress_bar, say
+from ..numbers import Integer
+from ..regression_report import replay_command, show, summary
+from ..worker_options import jobs
+
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_INTERRUPTED = 130
+
+
+def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"(\d*\.?\d+)([smh]?)", text)) or not float(match[1]):
+        raise click.BadParameter(f"{text} is not a duration such as 90s, 10m or 8h")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+@click.command("regress")
+@click.option("--cases", type=Integer(1), help=f"How many to run.  [default: {DEFAULT_CASES}]")
+@click.option(
+    "--time", "seconds", callback=_seconds, metavar="DURATION", help="Run for 90s, 10m, 8h..."
+)
+@options.seed
+@click.option("--first", type=Integer(0), default=0, help="The number of the first case.")
+@click.option("--max-failures", type=Integer(1), help="Stop once this many cases have failed.")
+@click.option("--on", type=options.choice(SIMULATORS), help="[default: the fastest installed]")
+@click.option("--top", "tops", type=options.choice(Top), multiple=True, help="[default: all]")
+@options.sizes
+@options.rtl
+@jobs
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+@click.option("--toggle", is_flag=True, help="Measure Verilator's toggle coverage too.")
+@click.option(
+    "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML here."
+)
+@click.option(
+    "--failures",
+    "folder",
+    type=options.OUTPUT_FOLDER,
+    default="qmac-failures",
+    show_default=True,
+    help="Where failing cases are saved.",
+)
+@options.as_json
+def command(
+    cases: int | None,
+    seconds: float | None,
+    seed: int,
+    first: int,
+    max_failures: int | None,
+    on: str | None,
+    tops: tuple[str, ...],
+    rtl: tuple[Path, ...],
+    jobs: int | None,
+    scheduler: str | None,
+    toggle: bool,
+    junit: Path | None,
+    folder: Path,
+    as_json: bool,
+    **sizes: int | None,
+) -> None:
+    """Run random jobs, stalls and resets through the RTL, against the model, with coverage.
+
+    It covers several sizes of the hardware, unless a size flag or --rtl pins one.
+    """
+    on = on or ("verilator" if toggle or locate("verilator") else "icarus")
+    if toggle and on != "verilator":
+        raise InputError("--toggle needs --on verilator")
+    if jobs and scheduler:
+        raise InputError("--jobs sizes the local pool, so it does not go with --scheduler")
+    given = {name: size for name, size in sizes.items() if size is not None}
+    build = Build(**given) if given or rtl else None
+    schedule = Schedule.over(_tops(tops, rtl), build, seed)
+    regression = Regression(schedule, on, tuple(file.absolute() for file in rtl), toggle)
+    campaign = Campaign(regression, Workers(jobs, scheduler), folder)
+    if junit:  # so that a bad path is refused now, and an earlier run's verdict does not linger
+        write_junit(junit, campaign, replay_command)
+
+    stopped = None
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        _run(campaign, first, cases or (None if seconds else DEFAULT_CASES), seconds, max_failures)
+        with progress_bar("Shrinking"):
+            campaign.shrink()
+    except KeyboardInterrupt:
+        stopped = "interrupted"
+    except SimulationError as error:
+        stopped = str(error)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+        if junit:
+            write_junit(junit, campaign, replay_command)
+
+    if as_json:
+        print_json(summary(campaign, stopped))
+    else:
+        show(campaign)
+    if stopped:
+        say(f"Stopped early: {stopped}.", "red", err=True)
+    if campaign.failures or stopped:
+        interrupted = stopped == "interrupted" and not campaign.failures
+        click.get_current_context().exit(_INTERRUPTED if interrupted else 1)
+
+
+def _tops(named: tuple[str, ...], rtl: tuple[Path, ...]) -> list[Top]:
+    available = Hardware(rtl=rtl).own_tops or tuple(Top)
+    if missing := [Top(top).module for top in named if top not in available]:
+        raise InputError(f"the --rtl files do not define {missing[0]}")
+    return [top for top in available if top in (named or available)]
+
+
+def _run(
+    campaign: Campaign, first: int, cases: int | None, seconds: float | None, most: int | None
+) -> None:
+    started = time.monotonic()
+    with (
+        progress_bar(f"On {campaign.regression.simulator}") as progress,
+        closing(campaign.run(first, cases, seconds)) as batches,
+    ):
+        for _ in batches:
+            by_cases = len(campaign.outcomes) / cases if cases else 0
+            by_time = (time.monotonic() - started) / seconds if seconds else 0
+            progress(int(1000 * max(by_cases, by_time)), 1000)
+            if most and campaign.failures >= most:
+                break

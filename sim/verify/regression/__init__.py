@@ -1,0 +1,1 @@
+"""The constrained-random regression: its cases, running them, and what is kept of failures."""

@@ -1,0 +1,104 @@
+"""A whole regression: handing out cases, and keeping what comes back."""
+
+import re
+import time
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from ....tb.coverage import Coverage
+from ..workers import Workers
+from .attempts import Failure
+from .saved import SavedFailure
+from .tasks import Outcome, Regression
+from .toggles import Toggles
+from .trials import Target, Trial
+
+
+@dataclass
+class Cause:
+    """Failures of one kind, and the one that is saved for them."""
+
+    name: str
+    outcomes: list[Outcome]
+    file: Path
+    example: Failure
+    shrunk: bool = False
+
+    @property
+    def shared_traits(self) -> list[str]:
+        return sorted(
+            frozenset.intersection(*(o.failure.traits for o in self.outcomes if o.failure))
+        )
+
+
+class Campaign:
+    """Results are kept as they come, so that all of them are here however the run ends."""
+
+    def __init__(self, regression: Regression, workers: Workers, folder: Path) -> None:
+        self.regression, self.workers, self.folder = regression, workers, folder
+        self.outcomes: list[Outcome] = []
+        self.coverage = Coverage(regression.schedule.targets)
+        self.toggles: dict[Target, Toggles] = {}
+        self.causes: dict[str, Cause] = {}
+
+    @property
+    def failures(self) -> int:
+        return sum(len(cause.outcomes) for cause in self.causes.values())
+
+    def run(
+        self, first: int, cases: int | None, seconds: float | None = None
+    ) -> Generator[None, None, None]:
+        """Yield after each batch. No batch but the first starts once `seconds` have passed."""
+        deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
+        batches = takewhile(
+            lambda numbers: numbers.start == first or time.monotonic() < deadline,
+            self.regression.schedule.batches(first, cases),
+        )
+        with closing(self.workers.run(self.regression.run, batches)) as finished:
+            for _, (outcomes, hits, toggles) in finished:
+                self.outcomes += outcomes
+                self.coverage.hits += hits
+                if toggles:
+                    target = outcomes[0].target
+                    self.toggles[target] = self.toggles.get(target, toggles).merged(toggles)
+                for outcome in outcomes:
+                    if outcome.failure:
+                        self._record(outcome, outcome.failure)
+                yield
+
+    def shrink(self) -> None:
+        """Replace each saved failure with a minimal one."""
+        firsts = {cause.outcomes[0]: cause for cause in self.causes.values()}
+        if not firsts:
+            return
+        with closing(self.workers.run(self.regression.minimize, firsts)) as finished:
+            for outcome, minimal in finished:
+                if minimal:
+                    cause = firsts[outcome]
+                    self._save(cause, *minimal)
+                    cause.shrunk = True
+
+    def _record(self, outcome: Outcome, failure: Failure) -> None:
+        """Each cause keeps its lowest-numbered case, whatever order the workers finish in."""
+        if failure.cause not in self.causes:
+            words = re.findall(r"[a-z0-9_]+", failure.cause.lower())[1:9]
+            name = "-".join([f"seed{self.regression.schedule.seed}", *words])
+            self.causes[failure.cause] = Cause(
+                failure.cause, [], self.folder / f"{name}.npz", failure
+            )
+        cause = self.causes[failure.cause]
+        if cause.outcomes and cause.outcomes[0].number < outcome.number:
+            cause.outcomes.append(outcome)
+        else:
+            cause.outcomes.insert(0, outcome)
+            self._save(cause, self.regression.schedule.trial(outcome.number), failure)
+
+    def _save(self, cause: Cause, trial: Trial, failure: Failure) -> None:
+        r, number = self.regression, cause.outcomes[0].number
+        SavedFailure(trial, cause.name, r.simulator, r.rtl, r.schedule.seed, number).save(
+            cause.file
+        )
+        cause.example = failure
