@@ -116,6 +116,12 @@ class Ports:
             widths |= {f"{stream.name}_tvalid": 1, f"{stream.name}_tready": 1, **stream.signals}
         return widths | dict.fromkeys(self.counters, COUNTER_BITS)
 
+    @property
+    def outputs(self) -> list[str]:
+        """The ports that the top drives."""
+        readies = [f"{stream.name}_tready" for stream in self.inputs]
+        return [*readies, f"{self.output.name}_tvalid", *self.output.signals, *self.counters]
+
 
 def _flag(name: str, meaning: str) -> Field:
     return Field(name, 1, 1, meaning)

@@ -16,7 +16,9 @@ def operator(name, x, constants, output_types, opset=21):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     # Without VNNI, the default uint8 x int8 kernel saturates its pairwise sums.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    # The option rewrites the weights to uint8, for which there is no kernel with int8 input.
+    if x.dtype == np.uint8:
+        options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return lambda: session.run(None, {"x": x})
 

@@ -18,6 +18,7 @@ from ..tools import icarus, verilator
 from ..tools.design import require_ports
 from ..tools.launch import SIMULATORS, Launch, cocotb_launch, keep_waves
 from ..tools.verilog import relevant
+from ..tools.wave_views import write_views
 from .hardware import Hardware
 from .session import Session
 
@@ -95,12 +96,14 @@ class RtlEngine:
         return observation
 
     def close(self) -> None:
-        for (top, _), session in self._sessions.items():
+        for (top, build), session in self._sessions.items():
             session.stop()
             if self._waves:
                 earlier = sum(file.stem.split("-")[0] == top.module for file in self.wave_files)
                 stem = self._waves / (f"{top.module}-{earlier + 1}" if earlier else top.module)
-                self.wave_files += filter(None, [keep_waves(session.folder, stem)])
+                if waveform := keep_waves(session.folder, stem):
+                    self.wave_files.append(waveform)
+                    write_views(waveform, top, build)
             session.close()
         self._sessions.clear()
 

@@ -15,12 +15,15 @@ _REMEDIES = {"iverilog": _ICARUS, "vvp": _ICARUS, "verilator": _VERILATOR}
 _OTHERWISE = "install it"
 
 
-def locate(program: str) -> Path | None:
-    """The program on PATH, or else where the Makefile or pip puts it."""
+def candidates(program: str) -> list[Path]:
+    """The program on PATH, and then where pip or the Makefile puts it."""
     prefix = Path(sys.prefix)
-    homes = [prefix / "bin", *sorted(prefix.parent.glob(".tools/*/bin"))]
-    found = shutil.which(program) or shutil.which(program, path=os.pathsep.join(map(str, homes)))
-    return Path(found).absolute() if found else None
+    homes = [None, prefix / "bin", *sorted(prefix.parent.glob(".tools/*/bin"))]
+    return [Path(found).absolute() for home in homes if (found := shutil.which(program, path=home))]
+
+
+def locate(program: str) -> Path | None:
+    return next(iter(candidates(program)), None)
 
 
 def require(program: str) -> Path:
@@ -52,7 +55,7 @@ def run(
     The folder of `beside`, or else of the program, is searched last for what the program runs.
     """
     name = Path(command[0]).name
-    home = (beside or Path(command[0])).parent
+    home = (beside or Path(command[0])).resolve().parent
     # Last on PATH, a conda prefix lends its compiler and perl without shadowing our python.
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), str(home)])
     try:

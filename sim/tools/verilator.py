@@ -12,11 +12,12 @@ from ...rtl.ports import Ports
 from .cache import cached
 from .design import Design, require_ports
 from .errors import MissingToolError
-from .programs import identity, require, run
+from .programs import candidates, identity, require, run
 
 WAVES = "waves.vcd"
 _CLOCK_LOOP = Path(__file__).with_name("clock_loop.cpp")
 _OLDEST_FOR_COCOTB = "5.036"
+_FLAGS = ["--timescale", "1ns/1ps", "--no-timing", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
 
 
 def compile_player(
@@ -29,29 +30,30 @@ def compile_player(
         require_ports(design.top, _port_widths(folder), ports.widths)
         (folder / "ports.h").write_text(header)
 
-    return _compile(design, _CLOCK_LOOP, waves, ["-O3", *flags], header, prepare)
+    return _compile(
+        require("verilator"), design, _CLOCK_LOOP, waves, ["-O3", *flags], header, prepare
+    )
 
 
 def compile_for_cocotb(design: Design, waves: bool = False) -> Path:
     """The cached program that runs cocotb tests on `design`."""
     from cocotb_tools import config
 
-    version = run([require("verilator"), "--version"]).split()[1]
-    if version < _OLDEST_FOR_COCOTB:
+    require("verilator")
+    versions = {path: run([path, "--version"]).split()[1] for path in candidates("verilator")}
+    recent = [path for path, version in versions.items() if version >= _OLDEST_FOR_COCOTB]
+    if not recent:
         raise MissingToolError(
-            f"cocotb needs Verilator {_OLDEST_FOR_COCOTB} or newer, not {version}"
+            f"cocotb needs Verilator {_OLDEST_FOR_COCOTB} or newer, not {max(versions.values())}"
         )
-    libs = config.libs_dir
-    flags = [
-        "--vpi",
-        "--public-flat-rw",
-        "-LDFLAGS",
-        f"-Wl,-rpath,{libs} -L{libs} -lcocotbvpi_verilator",
-    ]
-    return _compile(design, config.share_dir / "lib/verilator/verilator.cpp", waves, flags)
+    link = f"-Wl,-rpath,{config.libs_dir} -L{config.libs_dir} -lcocotbvpi_verilator"
+    flags = ["--vpi", "--public-flat-rw", "-LDFLAGS", link]
+    main = config.share_dir / "lib/verilator/verilator.cpp"
+    return _compile(recent[0], design, main, waves, flags)
 
 
 def _compile(
+    verilator: Path,
     design: Design,
     main: Path,
     waves: bool,
@@ -59,19 +61,8 @@ def _compile(
     header: str = "",
     prepare: Callable[[Path], None] = lambda folder: None,
 ) -> Path:
-    verilator = require("verilator")
-    flags = [
-        *flags,
-        "--timescale",
-        "1ns/1ps",
-        "--no-timing",
-        "-Wno-fatal",
-        "-Wno-lint",
-        "-Wno-style",
-    ]
-    flags += ["--trace"] * waves + [
-        f"-G{name}={value}" for name, value in design.parameters.items()
-    ]
+    flags = [*flags, *_FLAGS, *["--trace"] * waves]
+    flags += [f"-G{name}={value}" for name, value in design.parameters.items()]
 
     def make(folder: Path) -> None:
         # Make cannot cope with a space in any path, and the cache or the sources may have one.
@@ -82,7 +73,7 @@ def _compile(
             command += ["--Mdir", work, "--top-module", design.top, *flags, *design.arguments()]
             run([*command, work / "main.cpp"], error=InputError)
             prepare(work)
-            make_flags = [f"-j{os.cpu_count()}", "OPT_FAST=-O2", "OPT_GLOBAL=-O0"]
+            make_flags = [f"-j{os.cpu_count()}", "OPT_FAST=-O2", "OPT_GLOBAL=-O1"]
             run([require("make"), "-f", "Vtop.mk", *make_flags], cwd=work, beside=verilator)
             shutil.move(work / "Vtop", folder)
 
