@@ -11,7 +11,7 @@ from .arrays import BLOCK, Array
 from .formats import Format, Overflow
 from .overflow import Flagged, clamp, fit
 
-_EXACT_IN_FLOAT32 = 1 << 24
+EXACT_IN_FLOAT32 = 1 << 24
 # With fewer sums than this, a NumPy call for each k costs more than scanning along k.
 _FEW_SUMS = 512
 
@@ -20,7 +20,7 @@ def sum_products(x: Array, w: Array, bias: Array, format: Format, overflow: Over
     """`x @ w + bias` as int32, for float32 operands whose zero points are already taken off."""
     largest_x = _largest(x)
     reach = largest_x * _largest(w) * len(w)
-    if reach > min(format.qmax, _EXACT_IN_FLOAT32):
+    if reach > min(format.qmax, EXACT_IN_FLOAT32):
         reach = largest_x * int(np.abs(w).sum(axis=0, dtype=np.float64).max())
     total = _exact_matmul(x, w, reach)
     if reach + _largest(bias) <= format.qmax:
@@ -58,9 +58,9 @@ def _largest(values: Array) -> int:
 
 def _exact_matmul(x: Array, w: Array, reach: int) -> Array:
     """`x @ w` through BLAS, given a bound on every partial sum."""
-    if reach <= _EXACT_IN_FLOAT32:
+    if reach <= EXACT_IN_FLOAT32:
         return np.asarray(x @ w)
-    depth = _EXACT_IN_FLOAT32 // (_largest(x) * _largest(w))
+    depth = EXACT_IN_FLOAT32 // (_largest(x) * _largest(w))
     total = np.zeros((len(x), w.shape[1]))
     for k in range(0, len(w), depth):
         total += x[:, k : k + depth] @ w[k : k + depth]

@@ -19,7 +19,7 @@ class Flagged(NamedTuple):
 def fit(values: ArrayLike, format: Format, overflow: Overflow | str = "saturate") -> Flagged:
     """Bring whole numbers into `format`. Those that were outside it are flagged."""
     exact = np.asarray(values)
-    if exact.dtype.kind != "f":
+    if exact.dtype.kind != "f" and (exact.dtype != np.int32 or format.bits > 31):
         exact = exact.astype(np.int64, copy=False)
     if Overflow(overflow) is Overflow.SATURATE:
         fitted = clamp(exact, format.qmin, format.qmax)

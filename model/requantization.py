@@ -33,7 +33,7 @@ from .formats import (
 )
 from .overflow import Flagged, clamp, fit
 from .profiles import DEFAULT_PROFILE, Profile, get_profile
-from .rounding import round_float, shift_round
+from .rounding import ShiftRounder, round_float
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -137,39 +137,85 @@ def rescale(
     scale: Array | None = None,
 ) -> Array:
     """`acc * multiplier / 2**shift` as the method rounds it, in int64. Arguments broadcast."""
-    real: Array
-    match method:
-        case RequantizeMethod.SINGLE:
-            return shift_round(acc.astype(np.int64) * multiplier, shift, rounding)
-        case RequantizeMethod.DOUBLE:
-            first = np.minimum(shift, MULTIPLIER_BITS)
-            high = shift_round(acc.astype(np.int64) * multiplier, first, Rounding.HALF_UP)
-            return shift_round(high, shift - first, rounding)
-        case RequantizeMethod.FLOAT32:
-            product = acc.astype(np.float32).astype(np.int64) * multiplier
-            real = product.astype(np.float32) * (0.5**shift).astype(np.float32)
-        case RequantizeMethod.FLOAT64:
-            real = acc * (multiplier * 0.5**shift if scale is None else scale)
-    return round_float(real, rounding).astype(np.int64)
+    shape = np.broadcast_shapes(*map(np.shape, (acc, multiplier, shift)))
+    return _Rescaler(multiplier, shift, method, rounding, scale)(np.broadcast_to(acc, shape))
+
+
+class _Rescaler:
+    """`rescale` with its constants worked out once, for accumulators of the result's shape."""
+
+    def __init__(
+        self,
+        multiplier: Array,
+        shift: Array,
+        method: RequantizeMethod,
+        rounding: Rounding,
+        scale: Array | None,
+    ) -> None:
+        self.multiplier, self.method, self.rounding = multiplier, method, rounding
+        match method:
+            case RequantizeMethod.SINGLE:
+                self.divide = ShiftRounder(shift, rounding)
+            case RequantizeMethod.DOUBLE:
+                self.divide = ShiftRounder(shift, rounding, np.minimum(shift, MULTIPLIER_BITS))
+            case RequantizeMethod.FLOAT32:
+                self.factor: Array = np.asarray(0.5**shift, np.float32)
+            case RequantizeMethod.FLOAT64:
+                self.factor = multiplier * 0.5**shift if scale is None else scale
+
+    def __call__(self, acc: Array) -> Array:
+        if self.method is RequantizeMethod.FLOAT64:
+            return round_float(acc * self.factor, self.rounding).astype(np.int64)
+        in_float32 = self.method is RequantizeMethod.FLOAT32
+        product = (acc.astype(np.float32) if in_float32 else acc).astype(np.int64, order="C")
+        product *= self.multiplier
+        if in_float32:
+            real = product.astype(np.float32) * self.factor
+            return round_float(real, self.rounding).astype(np.int64)
+        return self.divide(product)
+
+
+class BlockRequantizer:
+    """`requantize` for one block of int32 accumulators after another, with nothing checked.
+
+    NumPy is slow on short rows, so `joined` rows of channels are taken as one. A block must hold
+    a whole number of those.
+    """
+
+    def __init__(self, requantization: Requantization, joined: int = 1) -> None:
+        r = self.requantization = requantization
+        multiplier, shift, scale = (
+            np.tile(p, joined) if p.ndim else p for p in (r.multiplier, r.shift, r.scale)
+        )
+        self.width = multiplier.size
+        self._rescale = _Rescaler(multiplier, shift, r.method, r.rounding, scale)
+        # Scaling by less than a half leaves room in int32, where the passes that follow are faster.
+        small = max(np.abs(r.scale).max(), (r.multiplier * 0.5**r.shift).max()) < 0.5
+        self._dtype = np.int32 if small else np.int64
+        self._clamps = (r.activation_min, r.activation_max) != (r.format.qmin, r.format.qmax)
+
+    def __call__(self, acc: Array) -> Flagged:
+        """The codes and their flags, in rows of `width`."""
+        r = self.requantization
+        whole: Array = self._rescale(acc.reshape(-1, self.width)).astype(self._dtype, copy=False)
+        whole += r.zero_point
+        fitted = fit(whole, r.format, r.overflow)
+        if self._clamps:
+            clamp(fitted.values, r.activation_min, r.activation_max, out=fitted.values)
+        return fitted
 
 
 def requantize(acc: ArrayLike, requantization: Requantization) -> Flagged:
     """The codes of int32 accumulators, and which of them overflowed."""
     acc, r = codes("accumulator", acc, INT32), requantization
     per_channel("multiplier", r.multiplier, acc.shape[-1] if acc.ndim else 1)
-    multiplier, shift, scale = r.multiplier, r.shift, r.scale
-    if multiplier.ndim:
-        # NumPy is slow on short rows, so several rows of channels are joined into one.
-        joined = math.gcd(acc.size // multiplier.size, 1 << (512 // multiplier.size).bit_length())
-        multiplier, shift, scale = (np.tile(p, joined) for p in (multiplier, shift, scale))
-    rows = acc.reshape(-1, multiplier.size)
+    channels = r.multiplier.size
+    joined = math.gcd(acc.size // channels, 1 << (512 // channels).bit_length())
+    requantizer = BlockRequantizer(r, joined)
+    rows = acc.reshape(-1, requantizer.width)
     y, overflowed = np.empty(rows.shape, r.format.dtype), np.empty(rows.shape, bool)
-    step = max(1, BLOCK // multiplier.size)
+    step = max(1, BLOCK // requantizer.width)
     for start in range(0, len(rows), step):
         block = slice(start, start + step)
-        whole = rescale(rows[block], multiplier, shift, r.method, r.rounding, scale)
-        whole += r.zero_point
-        y[block], overflowed[block] = fit(whole, r.format, r.overflow)
-    if (r.activation_min, r.activation_max) != (r.format.qmin, r.format.qmax):
-        clamp(y, r.activation_min, r.activation_max, out=y)
+        y[block], overflowed[block] = requantizer(rows[block])
     return Flagged(y.reshape(acc.shape), overflowed.reshape(acc.shape))

@@ -29,28 +29,42 @@ def round_float(values: Array, rounding: Rounding | str) -> Array:
 
 
 def shift_round(values: Array, shift: ArrayLike, rounding: Rounding | str) -> Array:
-    """`values / 2**shift`, rounded, for int64 values up to 2**62 in magnitude.
+    """`values / 2**shift`, rounded, for int64 values up to 2**62 in magnitude."""
+    return ShiftRounder(shift, rounding)(np.asarray(values + np.zeros_like(shift, np.int64)))
 
-    Each rounding is a floor after adding a nudge that is less than one step.
+
+class ShiftRounder:
+    """`shift_round` with its constants worked out once. It overwrites the array it is given.
+
+    Each rounding is a floor after adding a nudge that is less than one step. The lowest `first`
+    bits are rounded off beforehand, half-up. Two floors in a row are one, so that costs no pass.
     """
-    shift = np.asarray(shift, np.int64)
-    largest = (1 << shift) - 1  # the largest nudge; 0 when there is nothing to round
-    nudged: Array
-    match Rounding(rounding):
-        case Rounding.FLOOR:
-            nudged = values + np.zeros_like(shift)
-        case Rounding.TOWARD_ZERO:
-            nudged = (values >> 63) & largest
-            nudged += values
-        case Rounding.HALF_UP:
-            nudged = values + ((largest + 1) >> 1)
-        case Rounding.HALF_AWAY:
-            nudged = values + ((largest + 1) >> 1)
-            nudged -= values < np.where(shift, 0, np.iinfo(np.int64).min)
-        case Rounding.HALF_EVEN:
-            nudged = values >> shift
-            nudged &= largest & 1
-            nudged += values
-            nudged += largest >> 1
-    nudged >>= shift
-    return np.asarray(nudged)
+
+    def __init__(self, shift: ArrayLike, rounding: Rounding | str, first: ArrayLike = 0) -> None:
+        self.shift, self.rounding = np.asarray(shift, np.int64), Rounding(rounding)
+        first = np.asarray(first, np.int64)
+        unit = 1 << first
+        largest = (1 << self.shift) - unit  # the largest nudge; 0 when there is nothing to round
+        smallest = largest & unit
+        self._nudge, self._extra = unit >> 1, smallest
+        match self.rounding:
+            case Rounding.TOWARD_ZERO:
+                self._extra = largest
+            case Rounding.HALF_UP | Rounding.HALF_AWAY:
+                self._nudge, self._extra = self._nudge + ((largest + smallest) >> 1), -smallest
+            case Rounding.HALF_EVEN:
+                self._second, self._under_half = self.shift - first, (largest - smallest) >> 1
+
+    def __call__(self, values: Array) -> Array:
+        if self.rounding in (Rounding.TOWARD_ZERO, Rounding.HALF_AWAY):
+            if_negative = values >> 63
+            if_negative &= self._extra
+            values += if_negative
+        values += self._nudge
+        if self.rounding is Rounding.HALF_EVEN:
+            if_odd = values >> self._second
+            if_odd &= self._extra
+            values += if_odd
+            values += self._under_half
+        values >>= self.shift
+        return values
