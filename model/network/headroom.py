@@ -1,0 +1,32 @@
+"""How wide an accumulator must be for no running sum to overflow it."""
+
+import numpy as np
+
+from ..arrays import Array
+
+# Terms bounded at a time. Sums of so few are exact in float32.
+_STRETCH = 32
+
+
+def width_of(values: Array) -> int:
+    """The bits of the narrowest signed integer that holds all of `values`."""
+    return max(int(values.max(initial=0)), ~int(values.min(initial=0))).bit_length() + 1
+
+
+def matmul_width(x: Array, w: Array, bias: Array, at_least: int) -> int:
+    """The width of every running sum of `x @ w + bias`, for operands as `sum_products` takes.
+
+    BLAS bounds a stretch of terms at a time. Only sums that might set a record are walked.
+    """
+    total = x.astype(np.float64) @ w
+    bits = max(at_least, width_of(total), width_of(total + bias))
+    before = np.zeros_like(total)
+    for k in range(0, len(w), _STRETCH):
+        xs, ws = x[:, k : k + _STRETCH], w[k : k + _STRETCH]
+        net, gross = xs @ ws, np.abs(xs) @ np.abs(ws)
+        after = before + net
+        # The stretch stays within gross / 2 of the midpoint between its two ends.
+        rows, columns = np.nonzero(np.abs(before + after) + gross >= 2.0**bits)
+        walked = (xs[rows] * ws.T[columns]).cumsum(axis=1) + before[rows, columns, None]
+        bits, before = max(bits, width_of(walked)), after
+    return bits
