@@ -1,0 +1,122 @@
+"""Section 7: the built-in classifier's accuracy against the width of its accumulators."""
+
+from typing import Any
+
+import numpy as np
+
+from ....model import Format, MatmulJob, Overflow, running_sum
+from ....model.arrays import Array
+from ....model.network import Classifier, Plan, Run, digits, run_network
+from ....model.network.classifier import CREDIT
+from ....model.network.lowering import lower
+from ....model.network.mac_layers import MacLayer
+from ...engines import Build
+from .drawing import Axis, Frame, Plot
+
+WIDTHS = range(8, 23)
+_DIGITS_SHOWN = 6
+
+
+def section() -> dict[str, Any]:
+    classifier = network, samples, labels = digits()
+    wide = run_network(network, samples)
+    runs = {
+        bits: {m: run_network(network, samples, acc_bits=bits, acc_overflow=m) for m in Overflow}
+        for bits in WIDTHS
+    }
+    accuracy = {m: [_accuracy(runs[bits][m], labels) for bits in WIDTHS] for m in Overflow}
+    plot = Plot(Axis(WIDTHS[0] - 0.5, WIDTHS[-1] + 0.5, WIDTHS[::2]), Axis(105, -3, [0, 50, 100]))
+
+    frames: list[Frame] = []
+    for index, bits in enumerate(WIDTHS):
+        frames.append({"label": bits, "x": plot.x(bits)})
+        for mode in Overflow:
+            frames[-1][mode] = f"{accuracy[mode][index]:.1f}%"
+            frames[-1][f"{mode}_y"] = plot.y(accuracy[mode][index])
+    lost = [{m: _lost(run, wide, classifier) for m, run in runs[b].items()} for b in WIDTHS]
+    # The widest accumulator at which wrap costs a digit has the fewest overflows to follow.
+    start = max(index for index in range(len(WIDTHS)) if lost[index][Overflow.WRAP]["count"])
+    return {
+        "credit": CREDIT,
+        "samples": len(labels),
+        "accuracy": f"{_accuracy(wide, labels):.1f}%",
+        "bits_needed": max(layer.acc_bits_needed or 0 for layer in wide.layers),
+        "plot": plot,
+        "lines": {mode: plot.points(WIDTHS, accuracy[mode]) for mode in Overflow},
+        "lost": lost,
+        "start": start,
+        "frames": frames,
+        "neuron": _one_overflow(classifier, WIDTHS[start], wide, runs[WIDTHS[start]]),
+    }
+
+
+def _accuracy(run: Run, labels: Array) -> float:
+    return 100 * float(np.mean(run.predictions == labels))
+
+
+def _newly_wrong(run: Run, wide: Run, labels: Array) -> Array:
+    return np.flatnonzero((run.predictions != labels) & (wide.predictions == labels))
+
+
+def _lost(run: Run, wide: Run, classifier: Classifier) -> dict[str, Any]:
+    """The digits that a wide accumulator reads rightly and this one does not."""
+    wrong = _newly_wrong(run, wide, classifier.labels)
+    return {
+        "count": len(wrong),
+        "lucky": len(_newly_wrong(wide, run, classifier.labels)),
+        "digits": [
+            (_strokes(classifier.samples[i]), classifier.labels[i], run.predictions[i])
+            for i in wrong[:_DIGITS_SHOWN]
+        ],
+    }
+
+
+def _strokes(image: Array) -> list[tuple[float, str]]:
+    """For each shade of ink, its opacity and an SVG path through its pixels."""
+    return [
+        (
+            round(float(ink / image.max()), 2),
+            "".join(f"M{x} {y}h1v1H{x}" for y, x in np.argwhere(image == ink)),
+        )
+        for ink in np.unique(image[image > 0])
+    ]
+
+
+def _one_overflow(
+    classifier: Classifier, bits: int, wide: Run, runs: dict[Overflow, Run]
+) -> dict[str, Any]:
+    """A clear digit that wrap misreads by changing few neurons, and the running sum of one."""
+    stage = next(s for s in Plan(classifier.network).stages if isinstance(s.step, MacLayer))
+    hidden, wrapping = stage.operator.output.index, runs[Overflow.WRAP]
+    change = np.abs(wrapping.tensors[hidden].astype(int) - wide.tensors[hidden])
+    changed = np.count_nonzero(change, axis=1)
+    wrong = _newly_wrong(wrapping, wide, classifier.labels)
+    sample = min(wrong[changed[wrong] > 0], key=lambda i: (-int(wide.output[i].max()), changed[i]))
+    neuron = int(change[sample].argmax())
+
+    lowered = lower(stage.step, wide.tensors[stage.operands[0].index][sample], Build())
+    job = lowered.jobs[0] if lowered else None
+    assert isinstance(job, MatmulJob)
+    x, w = job.x[0].astype(int) - job.x_zero_point, job.w.astype(int) - job.w_zero_point
+    terms, format = np.append(x * w[:, neuron], job.bias[neuron]), Format(bits)
+    sums = {"exact": terms.cumsum()} | {m: running_sum(terms, format, m).values for m in Overflow}
+    reach, counts = 1.4 * np.abs(sums["exact"]).max(), range(1, len(terms) + 1)
+    plot = Plot(
+        Axis(0, len(terms), range(0, len(terms), 16)),
+        Axis(reach, -reach, [format.qmin, 0, format.qmax]),
+    )
+    return {
+        "format": format,
+        "strokes": _strokes(classifier.samples[sample]),
+        "label": classifier.labels[sample],
+        "changed": changed[sample],
+        "neurons": change.shape[1],
+        "terms": len(terms),
+        "first_overflow": int(np.argmax(sums["exact"] != sums[Overflow.WRAP])) + 1,
+        "plot": plot,
+        "lines": {name: plot.points(counts, values) for name, values in sums.items()},
+        "outcomes": [
+            (name, sums[name][-1], run.tensors[hidden][sample, neuron], run.predictions[sample])
+            for name, run in ({"exact": wide} | runs).items()
+        ],
+    }
