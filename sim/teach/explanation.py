@@ -6,7 +6,7 @@ from html import escape
 from typing import Any, NamedTuple
 
 # Notebooks strip style sheets from untrusted output, and their themes differ: so no colours.
-_CELL = "text-align:left;vertical-align:top;padding:.15em 1em .15em 0"
+_CELL = "text-align:left;vertical-align:baseline;padding:.15em 1em .15em 0"
 
 
 class Step(NamedTuple):

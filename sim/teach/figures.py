@@ -31,6 +31,11 @@ def figure(number: Fraction | float, digits: int = 5) -> str:
     return f"{shown:f}" if -7 < shown.adjusted() < 12 else f"{shown:e}"
 
 
+def roughly(number: float, digits: int) -> str:
+    """A number that nothing will round again, so that float32's noise can go."""
+    return figure(float(f"{number:.{digits}g}"), digits)
+
+
 def in_full(value: Fraction) -> str:
     """A typed number, with all of its digits."""
     return figure(value, _MOST_DIGITS)

@@ -21,7 +21,10 @@ def scale_section(problem: Problem) -> Section:
     else:
         steps += _zero_point(pencil)
     scale = figure(pencil.scale) if problem.scheme else in_full(pencil.scale)
-    return Section(f"S = {scale} and Z = {pencil.zero_point}", steps + _differences(pencil))
+    title = f"S = {scale} and Z = {pencil.zero_point}"
+    if (in_hardware := problem.job.quantization.zero_point) != pencil.zero_point:
+        title += f" on paper, {in_hardware} in hardware"
+    return Section(title, steps + _differences(pencil))
 
 
 def _absmax(pencil: Pencil) -> list[Step]:

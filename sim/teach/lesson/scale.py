@@ -12,7 +12,7 @@ from ....model import Case, Format, InputError, Quantization, calibrate_range, d
 from ....model.arrays import reals, refuse_any
 from ....model.lectures import range_examples
 from ....model.scaling import Scaling
-from ..figures import as_typed, figure, in_full
+from ..figures import as_typed, figure, in_full, roughly
 from ..pencil import Pencil
 from ..problem import MOST_VALUES, Problem, pose
 from ..scale_steps import scale_section
@@ -79,7 +79,7 @@ def _panel(example: Example) -> dict[str, Any]:
             {
                 "code": code,
                 "real": _real(code, q),
-                "label": figure(_real(code, q), 3) if code in labelled else None,
+                "label": roughly(_real(code, q), 3) if code in labelled else None,
             }
             for code in (every if format.bits <= _MOST_BITS_DRAWN else labelled)
         ],
@@ -96,9 +96,9 @@ def _frame(problem: Problem, index: int, axis: Axis) -> Frame:
     assert r is not None
     code, unclamped = int(working.codes[index]), int(working.unclamped[index])
     real = _real(code, q)
-    error, half = figure(abs(float(r) - real), 3), figure(float(q.scale) / 2, 3)
+    error, half = roughly(abs(float(r) - real), 3), roughly(float(q.scale) / 2, 3)
     if Pencil(problem).code(r) != code:
-        verdict = f"A tie on paper. {in_float32(problem, index, r)}"
+        verdict = f"Paper and hardware differ here. {in_float32(problem, index, r)}"
     elif code == unclamped:
         verdict = f"Rounding error: {error} is within S/2 = {half}."
     else:
@@ -109,7 +109,7 @@ def _frame(problem: Problem, index: int, axis: Axis) -> Frame:
         "rounded": int(working.rounded[index]),
         "unclamped": unclamped,
         "code": code,
-        "real": figure(real, 4),
+        "real": roughly(real, 4),
         "error": error,
         "verdict": verdict,
         "state": "fits" if code == unclamped else "overflows",

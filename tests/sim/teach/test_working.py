@@ -72,7 +72,7 @@ def test_a_range_without_zero_shows_both_recipes():
 
 def test_a_tie_in_z_shows_both_zero_points():
     explanation = explain(0.0, range=(-1, 1), bits=3)
-    assert explanation.sections[0].title.endswith("Z = 0")
+    assert explanation.sections[0].title.endswith("Z = 0 on paper, -1 in hardware")
     assert "The hardware has Z = -1" in steps(explanation, 0)["float32"]
 
 
