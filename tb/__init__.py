@@ -1,5 +1,6 @@
 """Stimulus and checking, for qmac's Verilog or for your own."""
 
+from .datapath import Datapath
 from .scoreboard import Mismatch, MismatchError, Scoreboard
 from .stimulus import (
     random_codes,
@@ -13,6 +14,7 @@ from .stimulus import (
 from .traffic import Traffic
 
 __all__ = [
+    "Datapath",
     "Mismatch",
     "MismatchError",
     "Scoreboard",

@@ -1,0 +1,147 @@
+"""The whole answer: what fits, how that differs from what was expected, and what is left open."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..cases import Case
+from ..formats import Overflow
+from ..profiles import Profile
+from .behaviour import Behaviour, Samples
+from .examples import Example, Separator, position, separators, smallest_difference
+from .reading import samples_of
+from .search import Finding, search, unexplained
+from .wording import in_words
+
+_SHOWN = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    samples: Samples
+    matches: list[Behaviour]
+    """Every behaviour that explains all the samples with the fewest faults."""
+    nearest: Behaviour
+    """The likeliest match or, if there is none, what leaves least unexplained."""
+    expected: Behaviour
+    """What was asked for. If nothing was, `nearest` without its faults."""
+    expected_name: str
+
+    @cached_property
+    def mismatches(self) -> Array:
+        """The flat indices of the samples that differ from what was expected."""
+        return self._wrong(self.expected)
+
+    @cached_property
+    def unexplained(self) -> Array:
+        """The flat indices of the samples that `nearest` gets wrong."""
+        return self._wrong(self.nearest)
+
+    @cached_property
+    def example(self) -> Example | None:
+        """The smallest input on which `nearest` differs from what was expected."""
+        if not self.mismatches.size:
+            return None
+        # Of a device, only what it really gave is shown.
+        invent = bool(self.matches) and not self.samples.ranges
+        return smallest_difference(
+            self.samples, self.mismatches, self.expected, self.nearest, invent
+        )
+
+    @cached_property
+    def separators(self) -> list[Separator]:
+        return separators(self.samples, self.matches)
+
+    @property
+    def profiles(self) -> list[str]:
+        """Every profile that gives all the samples."""
+        return [name for match in self.matches for name in self.samples.profiles(match)]
+
+    def __str__(self) -> str:
+        return in_words(self.samples, self.nearest, self.matches, self.expected, self.expected_name)
+
+    def summary(self, behaviour: Behaviour) -> dict[str, Any]:
+        summary = {
+            "method": behaviour.method,
+            "rounding": behaviour.rounding if behaviour.method else None,
+            "overflow": behaviour.overflow,
+            "scale": behaviour.scale or "given",
+            "faults": [fault.text for fault in behaviour.faults],
+            "profiles": self.samples.profiles(behaviour),
+        }
+        if behaviour.nan_to_qmax is not None:
+            summary["nan"] = "qmax" if behaviour.nan_to_qmax else "qmin"
+        return summary
+
+    def leftovers(self) -> list[dict[str, Any]]:
+        """The smallest of the samples that `nearest` gets wrong."""
+        some = self.unexplained[: 1 << 16]
+        smallest = some[self.samples.take(some).sizes().argsort(kind="stable")[:_SHOWN]]
+        rows = []
+        for at in smallest:
+            one = self.samples.take(at.reshape(1))
+            codes = {"observed": one["y"][0], "nearest": one.codes(self.nearest)[0]}
+            rows.append({"index": list(position(self.samples, at)), **one.inputs(), **codes})
+        return rows
+
+    def report(self) -> dict[str, Any]:
+        nearest = None
+        if not self.matches:
+            left = {"unexplained": self.unexplained.size, "examples": self.leftovers()}
+            nearest = self.summary(self.nearest) | left
+        return {
+            "samples": len(self.samples),
+            "format": str(self.samples.format),
+            "matches": list(map(self.summary, self.matches)),
+            "profiles": self.profiles,
+            "words": str(self) if self.matches else f"nothing fits; the nearest {self}",
+            "expected": self.summary(self.expected),
+            "mismatches": self.mismatches.size,
+            "example": self.example and self.example._asdict(),
+            "separators": [separator._asdict() for separator in self.separators],
+            "nearest": nearest,
+        }
+
+    def _wrong(self, behaviour: Behaviour) -> Array:
+        if behaviour in self.matches:
+            return np.empty(0, np.int64)
+        return unexplained(self.samples, behaviour)
+
+
+def diagnose(case: Case) -> Diagnosis:
+    """Find which arithmetic gave the `y` of a case, and how it differs from the case's own."""
+    named = case.fields.keys() & {"profile", "method", "rounding", "overflow"}
+    overflow = Overflow(case.setting("overflow", "saturate"))
+    return diagnose_recording(samples_of(case), case.profile, overflow, bool(named))
+
+
+def diagnose_recording(
+    samples: Samples, profile: Profile, overflow: Overflow, named: bool
+) -> Diagnosis:
+    """If `profile` is only a default, a fault is shown against the same behaviour without it."""
+    finding = search(samples)
+    useful = named or (finding.matches and not finding.nearest.faults)
+    return _compared(samples, finding, profile if useful else None, overflow)
+
+
+def diagnose_samples(
+    samples: Samples, profile: Profile | None = None, overflow: Overflow = Overflow.SATURATE
+) -> Diagnosis:
+    """With no `profile`, nothing is expected but that there is no fault."""
+    return _compared(samples, search(samples), profile, overflow)
+
+
+def _compared(
+    samples: Samples, finding: Finding, profile: Profile | None, overflow: Overflow
+) -> Diagnosis:
+    matches, nearest = finding
+    if profile is None:
+        return Diagnosis(samples, matches, nearest, nearest.faultless, "faultless arithmetic")
+    expected = samples.of(profile, overflow)
+    # Of several matches, the one that departs least from what was expected is the likeliest.
+    matches.sort(key=lambda match: sum(a != b for a, b in zip(match, expected, strict=True)))
+    name = profile.name if profile.name in samples.profiles(expected) else "the model"
+    return Diagnosis(samples, matches, (*matches, nearest)[0], expected, name)

@@ -1,0 +1,72 @@
+"""Printing a diagnosis."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...model.diagnose import Diagnosis
+from .display import print_table, say
+
+
+def show_diagnosis(diagnosis: Diagnosis, subject: str) -> None:
+    """`subject` is what gave the outputs."""
+    total = len(diagnosis.samples)
+    if diagnosis.matches:
+        say(f"{subject} {diagnosis}.", bold=True)
+        if len(diagnosis.matches) > 1:
+            say(f"That is one of {len(diagnosis.matches)} behaviours that fit; all are below.")
+    else:
+        say(f"Nothing that qmac knows explains all {total:,} samples.", bold=True)
+        say(f"The nearest behaviour {diagnosis}.")
+    say()
+    if example := diagnosis.example:
+        where = "" if example.at is None else f", at y{list(example.at)}"
+        title = f"The smallest input found that shows the difference{where}:"
+        print_table(
+            f"{title}\n{_listed(example.inputs)}",
+            ["step", diagnosis.expected_name, "observed" if diagnosis.matches else "the nearest"],
+            example.steps,
+            left=1,
+        )
+    if len(diagnosis.matches) > 1:
+        _show_matches(diagnosis)
+    if not diagnosis.matches:
+        rows = diagnosis.leftovers()
+        print_table(
+            f"It leaves {diagnosis.unexplained.size:,} of {total:,} unexplained. The smallest:",
+            list(rows[0]),
+            [list(map(str, row.values())) for row in rows],
+        )
+
+
+def _show_matches(diagnosis: Diagnosis) -> None:
+    separators = diagnosis.separators
+    labels = [f"input {number}" for number in range(1, len(separators) + 1)]
+    summaries = list(map(diagnosis.summary, diagnosis.matches))
+    columns = [key for key in summaries[0] if any(s[key] and s[key] != "given" for s in summaries)]
+    codes = [tuple(s.codes[row] for s in separators) for row in range(len(summaries))]
+    print_table(
+        f"The samples cannot tell these {len(summaries)} behaviours apart:",
+        [*columns, *labels],
+        [
+            [*(_cell(summary[key]) for key in columns), *given]
+            for summary, given in zip(summaries, codes, strict=True)
+        ],
+        left=len(columns),
+    )
+    if separators:
+        say("These inputs would. The table has the code that each behaviour gives for them.")
+    for label, separator in zip(labels, separators, strict=True):
+        say(f"  {label}: {_listed(separator.inputs)}")
+    if len(set(codes)) < len(codes):
+        within = " within the device's ranges" * bool(diagnosis.samples.ranges)
+        which = "those with the same codes" if separators else "them"
+        say(f"No input was found{within} that tells {which} apart.")
+    say()
+
+
+def _cell(value: str | list[str]) -> str:
+    return ", ".join(value) if isinstance(value, list) else value
+
+
+def _listed(inputs: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {value!s}" for name, value in inputs.items())

@@ -1,0 +1,68 @@
+"""The ports of a design, as a simulator elaborates them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ....model import InputError
+from ...tools import icarus
+from ...tools.cache import cached
+from ...tools.design import Design, modules_in
+from ...tools.programs import identity, require, run
+
+
+class Port(NamedTuple):
+    width: int
+    is_input: bool
+
+
+def ports_of(design: Design, simulator: str) -> dict[str, Port]:
+    return _from_icarus(design) if simulator == "icarus" else _from_verilator(design)
+
+
+@contextmanager
+def _compiling(design: Design, advice: str = "") -> Iterator[None]:
+    modules = sorted(modules_in(design.sources))
+    try:
+        yield
+    except InputError as error:
+        if modules and design.top not in modules:
+            cause = f"there is no module {design.top}; the files define {', '.join(modules)}"
+            raise InputError(cause) from error
+        raise InputError(f"{design.top} does not compile. {error}{advice}") from error
+
+
+def _from_icarus(design: Design) -> dict[str, Port]:
+    with _compiling(design, "\nFor SystemVerilog that Icarus cannot read, try --on verilator."):
+        text = icarus.compile_design(design).read_text("utf-8", "replace")
+    scope = text.partition(f'.scope module, "{design.top}" "{design.top}"')[2].partition(".scope")[
+        0
+    ]
+    # Icarus only warns of a parameter that it cannot set.
+    settable = re.findall(r'\.param/\w+ "(.*?)" 0 ', scope)
+    for name in design.parameters:
+        if name not in settable:
+            known = ", ".join(settable) or "none"
+            raise InputError(f"{design.top} has no parameter {name}; its parameters are {known}")
+    ports = re.findall(r'\.port_info \d+ /(\w+) (\d+) "(.*)"', scope)
+    return {name: Port(int(width), direction == "INPUT") for direction, width, name in ports}
+
+
+def _from_verilator(design: Design) -> dict[str, Port]:
+    verilator = require("verilator")
+
+    def make(folder: Path) -> None:
+        command: list[str | Path] = [verilator, "--cc", "--prefix", "Vtop", "--Mdir", folder]
+        command += ["--top-module", design.top, "--no-timing", "-Wno-fatal", "-Wno-lint"]
+        command += ["--timescale", "1ns/1ps", *(f"-G{k}={v}" for k, v in design.parameters.items())]
+        with _compiling(design):
+            run([*command, *design.arguments()], timeout=600, error=InputError)
+
+    header = cached("ports", [identity(verilator), *design.fingerprint()], make) / "Vtop.h"
+    ports = re.findall(r"VL_(INOUT|IN|OUT)\w*\(&(\w+),(\d+),(\d+)", header.read_text())
+    return {
+        name.removeprefix("__SYM__"): Port(int(high) - int(low) + 1, direction == "IN")
+        for direction, name, high, low in ports
+    }
