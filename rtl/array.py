@@ -5,10 +5,13 @@ from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..model.formats import Overflow
-from .logic import Delay, is_mode, register, select, wire
+from .logic import Delay, is_mode, local_copy, register, select, wire
 from .mac import OPERAND, MacCell, add_and_fit
 from .ports import Build
 from .sequencer import Sequencer
+
+_FEED = 2  # clocks from taking a beat until the cells have its operands
+_READ = _FEED + MacCell.latency - 1  # and from a drain beat until the cells hold its sums
 
 
 class Array(wiring.Component):
@@ -19,7 +22,7 @@ class Array(wiring.Component):
     The tile's `header` and each lane's `column` of the cfg payload come out a clock before it.
     """
 
-    latency = MacCell.latency + 2
+    latency = _READ + 2
 
     def __init__(self, build: Build, cfg: data.StructLayout) -> None:
         self.build = build
@@ -65,31 +68,38 @@ class Array(wiring.Component):
         xs, ws = [], []
         for row in rows:
             x = _centre(self.x.payload.word_select(row, 8), tile.x_zero_point, tile.x_signed)
-            xs.append(register(m, Mux(take, x, 0), f"x{row}"))
+            xs.append(Mux(take, x, 0))
         for col in cols:
             zero_point = self.settings["items"][col].w_zero_point
             w = _centre(self.w.payload.word_select(col, 8), zero_point, tile.w_signed)
-            ws.append(register(m, w, f"w{col}"))
+            ws.append(Mux(take, w, 0))
+        # An FPGA's multipliers lie far apart, and each takes half a clock: too long to share.
+        x_all, w_all = register(m, Cat(xs), "x_centred"), register(m, Cat(ws), "w_centred")
+        x_of_col = [local_copy(m, x_all, f"x_of_col{col}") for col in cols]
+        w_of_row = [local_copy(m, w_all, f"w_of_row{row}") for row in rows]
 
-        saturate = Delay(m, is_mode(tile.acc_overflow, Overflow.SATURATE), "saturate")
-        # A reset ends a tile on each of the next clocks, which empties the accumulators.
-        last = Delay(m, finish, "last", reset_to=1)
+        adding = _FEED + MacCell.lag
+        saturate = Delay(m, is_mode(tile.acc_overflow, Overflow.SATURATE), "saturate")[adding - 1]
+        # A reset starts a sum on each of the next clocks, which drops the products on their way.
+        ended = Delay(m, finish, "ended", reset_to=1)[adding]
+        saturate_of_col = [local_copy(m, saturate, f"saturate_of_col{col}") for col in cols]
+        first_of_col = [local_copy(m, ended, f"first_of_col{col}") for col in cols]
         results = []
         for col in cols:
             for row in rows:
                 m.submodules[f"cell_{row}_{col}"] = cell = MacCell(self.build.acc_bits)
                 m.d.comb += [
-                    cell.x.eq(xs[row]),
-                    cell.w.eq(ws[col]),
-                    cell.saturate.eq(saturate[2]),
-                    cell.last.eq(last[2]),
+                    cell.x.eq(x_of_col[col].word_select(row, OPERAND.width)),
+                    cell.w.eq(w_of_row[row].word_select(col, OPERAND.width)),
+                    cell.saturate.eq(saturate_of_col[col]),
+                    cell.first.eq(first_of_col[col]),
                 ]
                 results.append(cell.result)
         return results
 
     def _drain(self, m: Module, sequencer: Sequencer, results: list[Value]) -> None:
         build = self.build
-        read = MacCell.latency  # clocks from a drain beat until the cells hold its sums
+        read = _READ
         draining = register(m, self.settings, "draining", enable=sequencer.free)
         beat = Delay(m, sequencer.beat, "beat")
         header = Delay(m, draining.header, "header")[read + 1]

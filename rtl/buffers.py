@@ -1,24 +1,10 @@
 """Where stalls are absorbed, so that the arithmetic between them never has to stop."""
 
-from amaranth.hdl import Module, Mux, Signal
+from amaranth.hdl import Module, Signal
 from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from .logic import register, wire
-
-
-class InputRegister(wiring.Component):
-    """Holds one beat. It takes the next on the clock that this one leaves."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__({"i": In(stream.Signature(width)), "o": Out(stream.Signature(width))})
-
-    def elaborate(self, platform: None) -> Module:
-        m = Module()
-        held = register(m, self.i.payload, "held", enable=self.i.valid & self.i.ready)
-        m.d.comb += [self.i.ready.eq(~self.o.valid | self.o.ready), self.o.payload.eq(held)]
-        m.d.sync += self.o.valid.eq(self.i.valid | ~self.i.ready)
-        return m
 
 
 class OutputQueue(wiring.Component):
@@ -33,7 +19,7 @@ class OutputQueue(wiring.Component):
 
     def __init__(self, width: int, latency: int, burst: int = 1) -> None:
         self.spare = burst + self._LAG
-        self.depth = 1 << (latency + 2 + self.spare).bit_length()
+        self.depth = 1 << (latency + 3 + self.spare).bit_length()
         super().__init__(
             {
                 "issue": In(1),
@@ -51,6 +37,8 @@ class OutputQueue(wiring.Component):
         write, read = storage.write_port(), storage.read_port(domain="comb")
         head, tail, booked = (Signal(range(self.depth), name=n) for n in ("head", "tail", "booked"))
 
+        left = Signal()
+
         # `booked` stays below the depth, so equal pointers always mean an empty queue.
         advance = wire(m, (head != tail) & (~self.o.valid | self.o.ready), "advance")
         m.d.comb += [
@@ -64,7 +52,8 @@ class OutputQueue(wiring.Component):
             tail.eq(tail + self.i.valid),
             head.eq(head + advance),
             self.o.valid.eq(advance | (self.o.valid & ~self.o.ready)),
-            booked.eq(Mux(advance, booked - ~self.issue, booked + self.issue)),
+            left.eq(advance),
+            booked.eq(booked + self.issue - left),
             self.room.eq(booked < self.depth - self.spare),
         ]
         return m

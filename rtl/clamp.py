@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .logic import register, wire
+from .logic import ones_below, register, wire
 from .rounder import rounded_shape
 
 
@@ -31,7 +31,7 @@ class Clamp(wiring.Component):
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        ones = wire(m, Cat(self.bits > bit for bit in range(self.code_bits)), "ones")
+        ones = wire(m, ones_below(self.bits, self.code_bits), "ones")
         qmax = register(m, Mux(self.signed, ones[1:], ones), "qmax")
         is_signed = register(m, self.signed, "is_signed")
         wrap = register(m, self.wrap, "wraps")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data
 
 from ..model.formats import Choice
@@ -22,6 +22,13 @@ def register(m: Module, value: Value, name: str, enable: Value | None = None) ->
     held = Signal(bits.shape(), name=name, reset_less=True)
     m.d.sync += held.eq(bits if enable is None else Mux(enable, bits, held))
     return _shaped_like(value, held)
+
+
+def local_copy(m: Module, value: Value, name: str) -> Value:
+    """A register that synthesis may not merge with its twins, so it can sit by its one reader."""
+    copy = Signal(value.shape(), name=name, reset_less=True, attrs={"keep": 1})
+    m.d.sync += copy.eq(value)
+    return copy
 
 
 class Delay:
@@ -64,9 +71,16 @@ def is_mode(field: Value, mode: Choice) -> Value:
     return field == encoding(mode)
 
 
+def ones_below(count: Value, width: int) -> Value:
+    """A mask of `width` bits, of which the lowest `count` are set."""
+    most = (1 << len(count)) - 1  # shifting down keeps the numbers narrow, for simulators
+    return Cat(Const((1 << most) - 1, most) >> ~count, Const(0, max(0, width - most)))[:width]
+
+
 def limit(value: Value, low: Value | int, high: Value | int) -> Value:
     return Mux(value < low, low, Mux(value > high, high, value))
 
 
 def sign_extend(value: Value, width: int) -> Value:
-    return Cat(value, value[-1].replicate(width - len(value)))
+    # Icarus is far quicker to choose between two constants than to copy a bit many times.
+    return Cat(value, Mux(value[-1], (1 << width - len(value)) - 1, 0))[:width]

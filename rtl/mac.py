@@ -25,31 +25,66 @@ def add_and_fit(m: Module, acc: Value, term: Value, saturate: Value) -> tuple[Va
 class MacCell(wiring.Component):
     """Adds `x * w` to its accumulator on every clock. An idle clock multiplies by zero.
 
-    `saturate` and `last` follow their operands by a clock, as the product does. On `last` the
-    sum moves to `result`, to be read while the next one builds up from zero.
+    `saturate` and `first` follow their operands by `lag` clocks, as the product does. On `first`
+    a new sum starts, and the finished one moves to `result`, to be read while this one builds up.
     """
 
-    latency = 2
+    lag = 2
+    latency = lag + 2
 
     def __init__(self, acc_bits: int) -> None:
+        self.acc_bits = acc_bits
         super().__init__(
             {
                 "x": In(OPERAND),
                 "w": In(OPERAND),
                 "saturate": In(1),
-                "last": In(1),
+                "first": In(1),
                 "result": Out(acc_bits + 1),  # the sum, under a flag: did any addition overflow?
             }
         )
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        product = register(m, (self.x * self.w)[: PRODUCT.width].as_signed(), "product")
-        acc = Signal(signed(len(self.result) - 1), reset_less=True)
-        overflowed = Signal(reset_less=True)
-
-        total, overflow = add_and_fit(m, acc, product, self.saturate)
-        flag = wire(m, overflowed | overflow, "flag")
-        m.d.sync += [acc.eq(Mux(self.last, 0, total)), overflowed.eq(Mux(self.last, 0, flag))]
-        m.d.comb += self.result.eq(register(m, Cat(total, flag), "held", enable=self.last))
+        # One register can sit by the multiplier, and the other by the adder.
+        multiplied = register(m, (self.x * self.w)[: PRODUCT.width].as_signed(), "multiplied")
+        product = register(m, multiplied, "product")
+        add = self._add_in_halves if self.acc_bits > PRODUCT.width else self._add
+        m.d.comb += self.result.eq(register(m, add(m, product), "held", enable=self.first))
         return m
+
+    def _add(self, m: Module, product: Value) -> Value:
+        """Build the accumulator, and give it under its flag."""
+        acc, overflowed = Signal(signed(self.acc_bits), reset_less=True), Signal(reset_less=True)
+        total, overflow = add_and_fit(m, Mux(self.first, 0, acc), product, self.saturate)
+        m.d.sync += [acc.eq(total), overflowed.eq(overflow | (overflowed & ~self.first))]
+        return Cat(acc, overflowed)
+
+    def _add_in_halves(self, m: Module, product: Value) -> Value:
+        """As `_add`, with a carry chain only as long as the product, and a still upper half.
+
+        A product is less than half the range of the lower half. So it can only carry out from
+        the top of that range, or borrow at the bottom: the upper half's step is known early.
+        """
+        acc_low = Signal(PRODUCT.width, reset_less=True)
+        acc_high = Signal(self.acc_bits - PRODUCT.width + 1, reset_less=True)  # under the flag
+        high, overflowed = acc_high[:-1], acc_high[-1]
+        upward, negative = wire(m, acc_low[-1], "upward"), wire(m, product[-1], "negative")
+
+        sign_bit = 1 << len(high) - 1
+        at_end = wire(m, high == Mux(upward, sign_bit - 1, sign_bit), "at_end")
+        stuck = wire(m, at_end & self.saturate, "stuck")
+        stepped = (high.as_signed() - Cat(1, upward).as_signed())[: len(high)]
+        low = wire(m, acc_low + product.as_unsigned(), "low")
+        crossed = wire(m, low[-1] ^ negative, "crossed")
+
+        # Two select lines serve each half, so that a bit's next value is one 4-input LUT.
+        fill = wire(m, crossed & (stuck & ~self.first), "fill")
+        which = wire(m, self.first | (fill & upward), "which")
+        ones = Mux(which, (1 << len(acc_low)) - 1, 0)
+        m.d.sync += acc_low.eq(Mux(fill, ones, Mux(which, product.as_unsigned(), low[:-1])))
+
+        move = wire(m, Mux(self.first, negative, crossed & ~stuck), "move")
+        next_high = Mux(self.first, Mux(move, 2 * sign_bit - 1, 0), Mux(move, stepped, high))
+        m.d.sync += acc_high.eq(Cat(next_high, (overflowed | (crossed & at_end)) & ~self.first))
+        return Cat(acc_low, acc_high)

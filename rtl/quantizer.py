@@ -1,7 +1,7 @@
 """The quantize/clamp unit: divide, round, add Z, clamp."""
 
 from amaranth.hdl import Cat, Module, Mux, Value, signed
-from amaranth.lib import wiring
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..model.formats import INT32, Overflow, QuantizeMethod
@@ -11,12 +11,14 @@ from .payloads import layout_of
 from .ports import Build, quantizer_settings
 from .rounder import Rounder
 from .scaler import FRACTION_BITS, MAGNITUDE_BITS, Scaler
-from .trimmer import Trimmer
+from .trimmer import Trimmer, trim_latency
+
+_WIDTH = MAGNITUDE_BITS + 3  # room for the top bit, for Z and for the sign
 
 # The clock at which each step starts.
 SIGN = Scaler.latency
 TRIM = SIGN + 2
-LIMIT = TRIM + Trimmer.latency
+LIMIT = TRIM + trim_latency(_WIDTH)
 ROUND = LIMIT + 1
 CLAMP = ROUND + Rounder.latency
 
@@ -47,23 +49,26 @@ class Quantizer(wiring.Component):
     def elaborate(self, platform: None) -> Module:
         m = Module()
         m.submodules.scaler = scaler = Scaler()
-        m.submodules.trimmer = trimmer = Trimmer(MAGNITUDE_BITS + 3)
+        m.submodules.trimmer = trimmer = Trimmer(_WIDTH)
         m.submodules.rounder = rounder = Rounder(FRACTION_BITS + INT32.bits, self.code_bits)
         m.submodules.clamp = clamp = Clamp(self.code_bits)
-        settings = Delay(m, self.settings, "settings")
-        negative = Delay(m, self.r[-1], "negative")
-        nan = Delay(m, self.r[:-1] > _INFINITY, "nan")
+        beside = data.StructLayout({**self.settings.shape().members, "negative": 1, "nan": 1})
+        settings = Delay(
+            m, beside(Cat(self.settings, self.r[-1], self.r[:-1] > _INFINITY)), "settings"
+        )
 
         def fused(clock: int) -> Value:
             return is_mode(settings[clock].method, QuantizeMethod.MULTIPLY_ADD)
 
-        value = register(m, Mux(negative[SIGN], -scaler.magnitude, scaler.magnitude), "value")
+        value = register(
+            m, Mux(settings[SIGN].negative, -scaler.magnitude, scaler.magnitude), "value"
+        )
         early_zero_point = Mux(fused(SIGN + 1), settings[SIGN + 1].zero_point, 0)
         whole = value[FRACTION_BITS:].as_signed() + early_zero_point
         value = register(m, Cat(value[:FRACTION_BITS], whole).as_signed(), "shifted")
 
         # A float-to-integer instruction saturates to int32. NaN joins the end that it maps to.
-        real, is_nan = trimmer.trimmed, nan[LIMIT]
+        real, is_nan = trimmer.trimmed, settings[LIMIT].nan
         top = real[len(rounder.value) - 1 :]
         to_min = Mux(is_nan, ~settings[LIMIT].nan_to_qmax, real[-1])
         end = Mux(to_min, INT32.qmin << FRACTION_BITS, INT32.qmax << FRACTION_BITS)
@@ -82,7 +87,9 @@ class Quantizer(wiring.Component):
             clamp.value.eq(rounder.rounded),
             clamp.bits.eq(settings[CLAMP - 1].bits),
             clamp.signed.eq(settings[CLAMP - 1].signed),
-            clamp.wrap.eq(is_mode(settings[CLAMP - 1].overflow, Overflow.WRAP) & ~nan[CLAMP - 1]),
+            clamp.wrap.eq(
+                is_mode(settings[CLAMP - 1].overflow, Overflow.WRAP) & ~settings[CLAMP - 1].nan
+            ),
             self.y.eq(clamp.code),
             self.overflow.eq(clamp.overflowed),
         ]

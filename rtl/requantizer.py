@@ -1,22 +1,26 @@
 """The requantizer: accumulators to codes."""
 
-from amaranth.hdl import Cat, Const, Module, Mux, Value, signed, unsigned
+from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed, unsigned
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..model.formats import INT32, MULTIPLIER_BITS, Overflow, RequantizeMethod
 from .clamp import Clamp
-from .logic import Delay, is_mode, limit, register, sign_extend
+from .logic import Delay, is_mode, ones_below, register, sign_extend, wire
 from .multiplier import Multiplier
 from .payloads import layout_of
-from .ports import SCALING, Build, requantizer_settings
+from .ports import SCALING, Build, encoding, requantizer_settings
 from .rounder import Rounder
-from .trimmer import Trimmer
+from .trimmer import Trimmer, trim_latency
+
+# As a float32, the largest accumulator rounds up to 2**31, which takes one more bit.
+_FACTOR_BITS = INT32.bits + 1
+_PRODUCT_BITS = _FACTOR_BITS + MULTIPLIER_BITS
 
 # The clock at which each step starts.
-MULTIPLY = Trimmer.latency
+MULTIPLY = trim_latency(_FACTOR_BITS)
 TRIM = MULTIPLY + Multiplier.latency
-ROUND = TRIM + Trimmer.latency
+ROUND = TRIM + trim_latency(_PRODUCT_BITS)
 CLAMP = ROUND + Rounder.latency
 ACTIVATE = CLAMP + Clamp.latency
 
@@ -46,34 +50,37 @@ class Requantizer(wiring.Component):
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        settings = Delay(m, register(m, self.settings, "settings_0"), "settings")
-        low, high = settings[ACTIVATE].activation_min, settings[ACTIVATE].activation_max
-        codes, overflows = [], []
+        # A raw accumulator takes the same path, times one and untrimmed, and leaves it early.
+        raw, first = self.settings.raw, Signal.like(self.settings, name="first")
+        m.d.comb += first.eq(self.settings)
+        m.d.comb += first.method.eq(
+            Mux(raw, encoding(RequantizeMethod.SINGLE), self.settings.method)
+        )
+        settings = Delay(m, register(m, first, "settings_0"), "settings")
+
+        ys, overflows = [], []
         for group, early in enumerate(self.scaling):
-            multiplier = Delay(m, early.multiplier, f"multiplier{group}")[MULTIPLY + 1]
+            multiplier = Delay(m, Mux(raw, 1, early.multiplier), f"multiplier{group}")[MULTIPLY + 1]
             shift = Delay(m, register(m, early.shift, f"shift{group}_0"), f"shift{group}")
-            first_shift = ~(Const(-1, MULTIPLIER_BITS) << shift[TRIM - 1])[:MULTIPLIER_BITS]
             double = is_mode(settings[TRIM - 1].method, RequantizeMethod.DOUBLE)
+            first_shift = ones_below(shift[TRIM - 1], MULTIPLIER_BITS)
             drop = register(m, Mux(double, first_shift, 0), f"drop{group}")
             for lane in range(group * self.sharing, (group + 1) * self.sharing):
-                clamp = self._lane(m, lane, settings, multiplier, drop, shift[ROUND])
-                code = register(m, limit(clamp.code, low, high), f"code{lane}")
-                codes.append(sign_extend(code, INT32.bits))
+                product, clamp = self._lane(m, lane, settings, multiplier, drop, shift[ROUND])
+                acc = Delay(m, product[: INT32.bits], f"raw{lane}")[self.latency - ROUND]
+                code = _activate(m, clamp.code, settings, f"lane{lane}")
+                ys.append(Mux(settings[self.latency].raw, acc, sign_extend(code, INT32.bits)))
                 overflows.append(clamp.overflowed)
 
-        raw = Delay(m, Cat(Mux(settings[0].raw, acc, 0) for acc in self.acc), "raw")[self.latency]
         overflow = Mux(settings[ACTIVATE].raw, 0, Cat(overflows))
-        m.d.comb += [
-            self.y.eq(Mux(settings[self.latency].raw, raw, Cat(codes))),
-            self.overflow.eq(register(m, overflow, "overflowed")),
-        ]
+        m.d.comb += [self.y.eq(Cat(ys)), self.overflow.eq(register(m, overflow, "overflowed"))]
         return m
 
     def _lane(
         self, m: Module, lane: int, settings: Delay, multiplier: Value, drop: Value, shift: Value
-    ) -> Clamp:
-        # As a float32, the largest accumulator rounds up to 2**31, which takes one more bit.
-        before = Trimmer(INT32.bits + 1)
+    ) -> tuple[Value, Clamp]:
+        """Build a lane. Give its trimmed product, and its clamp."""
+        before = Trimmer(_FACTOR_BITS)
         multiply = Multiplier(before.trimmed.shape(), unsigned(MULTIPLIER_BITS))
         after = Trimmer(len(multiply.product))
         rounder = Rounder(len(after.trimmed), self.build.code_bits)
@@ -98,4 +105,14 @@ class Requantizer(wiring.Component):
             clamp.signed.eq(settings[CLAMP - 1].signed),
             clamp.wrap.eq(is_mode(settings[CLAMP - 1].overflow, Overflow.WRAP)),
         ]
-        return clamp
+        return after.trimmed, clamp
+
+
+def _activate(m: Module, code: Value, settings: Delay, name: str) -> Value:
+    """The code within the activation's limits, a clock later."""
+    now, then = settings[ACTIVATE], settings[ACTIVATE + 1]
+    below = register(m, code < now.activation_min, f"{name}_below")
+    above = register(m, code > now.activation_max, f"{name}_above")
+    inside = register(m, code, f"{name}_fitted")
+    limited = Mux(below, then.activation_min, Mux(above, then.activation_max, inside))
+    return wire(m, limited, f"{name}_code")

@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..model.formats import Rounding
-from .logic import Delay, register, select, wire
+from .logic import Delay, ones_below, register, select, wire
 
 _FINE = 3  # the low bits of the shift, which are left for the second stage
 
@@ -68,8 +68,8 @@ def _window(m: Module, value: Value, start: Value, width: int) -> tuple[Value, V
 
     They are whether any bit below the window is set, and whether any above is not the sign.
     """
-    from_start = wire(m, (Const(-1, len(value)) << start)[: len(value)], "from_start")
-    below = (value.as_unsigned() & ~from_start).any()
+    before = wire(m, ones_below(start, min(len(value), 1 << len(start))), "before")
+    below = (value[: len(before)] & before).any()
     high = value[width:-1]
-    above = (Mux(value[-1], ~high, high) & from_start[: len(high)]).any()
+    above = (Mux(value[-1], ~high, high) & ~Cat(before, Const(0, len(high)))[: len(high)]).any()
     return wire(m, (value >> start)[:width], "window"), below, above

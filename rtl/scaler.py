@@ -49,31 +49,32 @@ class Scaler(wiring.Component):
             # The unit that is not needed sees zero, so it is still, and gives zero.
             divider.dividend.eq(Mux(divide[1], r, 0)),
             divider.divisor.eq(factor),
-            multiplier.a.eq(register(m, Mux(divide[1], 0, r), "multiplicand")),
-            multiplier.b.eq(register(m, factor, "multiplied_by")),
+            multiplier.a.eq(Mux(divide[1], 0, r)),
+            multiplier.b.eq(factor),
         ]
-        product = Delay(m, multiplier.product, "product")[done - 2 - Multiplier.latency]
+        product = Delay(m, multiplier.product, "product")[done - 1 - Multiplier.latency]
         significand = register(m, product | divider.quotient, "significand")
 
         # How far up the significand moves to take its place in the fixed-point result.
         exponent = Mux(divide[1], r_exponent - factor_exponent, r_exponent + factor_exponent)
         offset = Mux(divide[2], 0, FRACTION_BITS - 2 * _BIAS)
         places = (register(m, exponent, "exponent") + offset)[:10].as_signed()
-        places = Delay(m, places, "places")[done - 3]
+        infinite = Delay(m, self.r[SIGNIFICAND_BITS - 1 :].all(), "infinite")[2]
+        places = Delay(m, Mux(infinite, _FARTHEST_UP, places), "places")[done - 3]
         shift = limit(places, -_PRODUCT_BITS, _FARTHEST_UP)
         shift = register(m, register(m, shift, "limited") + _PRODUCT_BITS, "shift")[:7]
-        room = register(m, FRACTION_BITS + _UNDERFLOW - places, "room")
-        tiny = Cat(room == bit for bit in range(_PRODUCT_BITS))
-        tiny = register(m, Cat(tiny, room >= _PRODUCT_BITS), "tiny")
 
+        # The largest significand that underflows is 2**room.
+        room = register(m, FRACTION_BITS + _UNDERFLOW - places, "room")
+        one_bit = Mux(room < 0, 0, (1 << room[:6])[:_PRODUCT_BITS])
+        tiny = register(m, Cat(one_bit, room >= _PRODUCT_BITS), "tiny")
         underflow = Delay(m, significand <= tiny, "underflow")[2]
         moved = register(m, significand << shift[:_FINE], "moved_finely")
         coarse = register(m, shift[_FINE:], "coarse")
         moved = register(m, moved << Cat([0] * _FINE, coarse), "moved")
         below, kept = moved[: _PRODUCT_BITS + 1], moved[_PRODUCT_BITS + 1 :][: MAGNITUDE_BITS - 1]
         above = moved[_PRODUCT_BITS + MAGNITUDE_BITS :]
-        infinite = Delay(m, self.r[SIGNIFICAND_BITS - 1 :].all(), "infinite")[done + 3]
-        magnitude = Cat(below.any() & ~underflow, kept, above.any() | infinite)
+        magnitude = Cat(below.any() & ~underflow, kept, above.any())
         m.d.comb += self.magnitude.eq(register(m, magnitude, "result"))
         return m
 

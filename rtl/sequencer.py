@@ -1,10 +1,10 @@
 """The array's control: when a beat goes in, and which cells come out."""
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .logic import register, select, wire
+from .logic import ones_below, register, select, wire
 from .ports import SIDE, Build
 
 
@@ -54,14 +54,9 @@ class Sequencer(wiring.Component):
             self.beat.eq(Mux(self.free, 0, self.beat + 1)),
         ]
 
-        rows = register(m, self._first(self.rows, build.rows), "rows_used", enable=self.free)
-        cols = register(m, self._first(self.cols, build.cols), "cols_used", enable=self.free)
+        rows = register(m, ones_below(self.rows, build.rows), "rows_used", enable=self.free)
+        cols = register(m, ones_below(self.cols, build.cols), "cols_used", enable=self.free)
         cells = [row & col for col in cols for row in rows]
         by_beat = [Cat(cells[i : i + build.lanes]) for i in range(0, len(cells), build.lanes)]
         m.d.comb += self.used.eq(select(self.beat, by_beat))
         return m
-
-    @staticmethod
-    def _first(count: Value, width: int) -> Value:
-        """A mask of `count` ones."""
-        return Cat(count > i for i in range(width))

@@ -7,7 +7,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from .array import Array
-from .buffers import InputRegister, OutputQueue
+from .buffers import OutputQueue
 from .logic import Delay, register, sign_extend
 from .payloads import payload_layout, pick, unpack
 from .ports import COUNTERS, SCALING, Build, Top, ports_of, requantizer_settings
@@ -22,9 +22,7 @@ class AxiTop(wiring.Component):
 
     def __init__(self, build: Build) -> None:
         self.build, self.ports = build, ports_of(self.top, build)
-        y = self.ports.output
-        outputs = {f"{y.name}_tvalid", *y.signals, *self.ports.counters}
-        outputs |= {f"{stream.name}_tready" for stream in self.ports.inputs}
+        outputs = self.ports.outputs
         widths = {n: w for n, w in self.ports.widths.items() if n not in ("clk", "rst")}
         super().__init__({n: Out(w) if n in outputs else In(w) for n, w in widths.items()})
 
@@ -135,12 +133,10 @@ class ArrayTop(AxiTop):
         for stream, payload, sink in zip(
             self.ports.inputs, payloads, (array.x, array.w, array.cfg), strict=True
         ):
-            m.submodules[f"{stream.name}_register"] = held = InputRegister(len(payload))
-            wiring.connect(m, held.o, sink)
             m.d.comb += [
-                held.i.payload.eq(payload),
-                held.i.valid.eq(self.port(stream.name, "tvalid")),
-                self.port(stream.name, "tready").eq(held.i.ready),
+                sink.payload.eq(payload),
+                sink.valid.eq(self.port(stream.name, "tvalid")),
+                self.port(stream.name, "tready").eq(sink.ready),
             ]
         queue = self.drain(m, array)
         m.d.comb += [queue.issue.eq(array.issue), array.room.eq(queue.room)]

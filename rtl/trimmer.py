@@ -7,6 +7,11 @@ from amaranth.lib.wiring import In, Out
 from .logic import Delay, register, wire
 
 SIGNIFICAND_BITS = 24
+_STEPS_IN_A_CLOCK = 3
+
+
+def trim_latency(width: int) -> int:
+    return 3 if width - 1 - SIGNIFICAND_BITS <= 1 << _STEPS_IN_A_CLOCK else 4
 
 
 class Trimmer(wiring.Component):
@@ -16,9 +21,8 @@ class Trimmer(wiring.Component):
     clear the low bits set in `drop`, ties up. `value` must have room to round up.
     """
 
-    latency = 3
-
     def __init__(self, width: int) -> None:
+        self.latency = trim_latency(width)
         super().__init__(
             {
                 "value": In(signed(width)),
@@ -30,17 +34,19 @@ class Trimmer(wiring.Component):
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        span, value = len(self.drop), Delay(m, self.value, "value")
+        span, early = len(self.drop), self.latency - 3
+        value = Delay(m, Delay(m, self.value, "early")[early], "value")
 
         # There is one bit to drop for each bit of magnitude above the 24th.
         high = wire(m, Mux(self.to_float32, self.value[SIGNIFICAND_BITS:], 0), "high")
         excess = Mux(high[-1], ~high[:-1], high[:-1])
         for step in range((span - 1).bit_length()):
-            excess = wire(m, excess, f"excess_{step}")
+            hold = register if step == _STEPS_IN_A_CLOCK else wire
+            excess = hold(m, excess, f"excess_{step}")
             excess |= excess[1 << step :]
-        mask = Delay(m, excess | self.drop, "mask")
+        mask = Delay(m, excess | Delay(m, self.drop, "drop")[early], "mask")
 
-        to_even = Delay(m, self.to_float32, "to_even")[1]
+        to_even = Delay(m, self.to_float32, "to_even")[early + 1]
         lowest_kept = Cat(0, mask[1]) & ~Cat(mask[1], 0)
         odd = (Mux(to_even, value[1][: span + 1], 0) & lowest_kept).any()
         tie_goes_up = register(m, mask[1][0] & (odd | ~to_even), "tie_goes_up")
