@@ -8,14 +8,15 @@ from ...rtl.ports import Build, Stream, Top, ports_of
 
 CELL = "array.cell_{row}_{col}"
 # A cell has `acc` if it is narrow, and `acc_high` and `acc_low` if it is wide.
+# Read as signed, `acc_low` is the whole sum for as long as that fits its 17 bits.
 _CELL_SIGNALS = {
     "x": "Signed",
     "w": "Signed",
     "product": "Signed",
-    "last": "Binary",
+    "first": "Binary",
     "acc": "Signed",
-    "acc_high": "Signed",
-    "acc_low": "Unsigned",
+    "acc_high": "Hexadecimal",  # its top bit is the overflow flag
+    "acc_low": "Signed",
 }
 _LANES_SHOWN = 8
 _GTKWAVE_FLAGS = {"Binary": "@28", "Hexadecimal": "@22", "Unsigned": "@24", "Signed": "@420"}

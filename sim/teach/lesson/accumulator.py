@@ -15,8 +15,6 @@ from .waveform import Wave, first_clock, record, wave
 
 FORMAT = Format(8)
 SUMS = ([100, 100, -100], [100, -100, 100], [90, 60, 50])
-# A cell clears `acc` on its last term, so zeros follow the terms to keep the whole sum in view.
-_PADDING = [0] * 4
 
 
 class _Run(NamedTuple):
@@ -28,7 +26,7 @@ class _Run(NamedTuple):
 
 def section() -> dict[str, Any]:
     cases = list(product(SUMS, Overflow))
-    jobs = [_job(terms + _PADDING, mode) for terms, mode in cases]
+    jobs = [_job(terms, mode) for terms, mode in cases]
     with record(jobs, Build(1, 1, FORMAT.bits, lanes=1)) as trace:
         products, acc = trace.cell(0, 0, "product"), trace.cell(0, 0, "acc")
 

@@ -47,22 +47,19 @@ def section() -> dict[str, Any]:
         shown = slice(timing.beats_in[0], timing.beats_out[-1] + 1)
         waves = {(r, c): _waves(trace, cells, r, c, shown) for r, c in np.ndindex(rows, cols)}
 
-    clocks, busy = (
-        range(shown.start, shown.stop),
-        {*timing.operands, *timing.products, *timing.beats_out},
-    )
+    clocks = range(shown.start, shown.stop)
     largest = tuple(map(int, np.unravel_index(np.abs(sums).argmax(), sums.shape)))
     return {
         "x": x.tolist(),
         "w": w.tolist(),
         "build": build,
         "waves": waves,
-        "widths": [2 if clock in busy else 1 for clock in clocks],
+        "widths": [_width(clock, timing) for clock in clocks],
         "largest": largest,
         "largest_sum": sums[largest],
         "largest_real": f"{matmul.dequantized[largest]:.1f}",
         "largest_exact": f"{(example.x.astype(float) @ example.w)[largest]:.1f}",
-        "start": products + depth // 2 - shown.start,
+        "start": timing.operands[-1] - shown.start,
         "frames": [_frame(clock, timing, cells) for clock in clocks],
     }
 
@@ -77,12 +74,19 @@ def _waves(trace: Trace, cells: dict[str, Array], row: int, col: int, shown: sli
     return [
         wave("in valid", "bit", trace.port("s_axis_x_tvalid")[shown]),
         *(
-            wave(signal, "bit" if signal == "last" else "bus", samples[shown, row, col])
+            wave(signal, "bit" if signal == "first" else "bus", samples[shown, row, col])
             for signal, samples in cells.items()
         ),
         wave("out valid", "bit", trace.port("m_axis_y_tvalid")[shown]),
         wave(f"out row {row}", "bus", trace.port("m_axis_y_tdata", row)[shown]),
     ]
+
+
+def _width(clock: int, timing: _Timing) -> int:
+    """A clock's share of the waveform, by how long its numbers are."""
+    if timing.products[0] <= clock < timing.finished or clock in timing.beats_out:
+        return 7
+    return 5 if clock in timing.operands else 3
 
 
 def _frame(clock: int, timing: _Timing, cells: dict[str, Array]) -> Frame:
@@ -114,6 +118,8 @@ def _story(clock: int, timing: _Timing) -> str:
     if clock in timing.products:
         k, last = timing.products.index(clock), clock == timing.products[-1]
         events.append(f"The product for k = {k}{', the last,' * last} is added to acc.")
+    if timing.products[-1] < clock < timing.finished:
+        events.append("Every acc now holds its finished sum.")
     if clock == timing.finished:
         events.append("Each finished sum has moved aside, which frees acc for the next matmul.")
     if clock in timing.beats_out:

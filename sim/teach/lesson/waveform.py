@@ -21,7 +21,7 @@ CELL_SIGNALS = {
     "x": "x",
     "w": "w",
     "product": "product",
-    "last": "last",
+    "first": "first",
     "acc": "acc",
     "sum": "result",
 }
@@ -64,10 +64,11 @@ def _signed(values: list[int], bits: int) -> Array:
 
 @contextmanager
 def record(jobs: Sequence[MatmulJob], build: Build) -> Iterator[Trace]:
-    """The waveform of `jobs`, run back to back. The RTL must agree with the model."""
+    """The waveform of `jobs`, each run from a reset. The RTL must agree with the model."""
     with tempfile.TemporaryDirectory(prefix="qmac-") as folder:
         with RtlEngine("icarus", build, waves=folder) as engine:
-            engine.observe(jobs, Top.ARRAY)
+            for job in jobs:
+                engine.observe([job], Top.ARRAY)
         if failures := engine.scoreboard.failures:
             raise SimulationError(f"the RTL differs from the model:\n{failures[0]}")
         yield Trace(engine.wave_files[0], build)
