@@ -23,7 +23,7 @@ class OutputQueue(wiring.Component):
         super().__init__(
             {
                 "issue": In(1),
-                "room": Out(1),
+                "room": Out(1, init=1),
                 "i": In(stream.Signature(width, always_ready=True)),
                 "o": Out(stream.Signature(width)),
             }

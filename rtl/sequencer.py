@@ -37,7 +37,7 @@ class Sequencer(wiring.Component):
     def elaborate(self, platform: None) -> Module:
         m = Module()
         build = self.build
-        may_finish = Signal()
+        may_finish = Signal(init=1)
         m.d.comb += self.take.eq(self.offered & (~self.last | may_finish))
         m.d.comb += self.finish.eq(self.offered & self.last & may_finish)
 

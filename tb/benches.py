@@ -16,7 +16,8 @@ from .scoreboard import Scoreboard
 async def run_bench(dut: Any, top: Top) -> None:
     _, build = hardware_from_environment()
     player, scoreboard = CocotbPlayer(dut, ports_of(top, build)), Scoreboard()
-    for scenario in scenarios(top, build, int(os.environ["COCOTB_RANDOM_SEED"])):
+    seed, jobs = int(os.environ["COCOTB_RANDOM_SEED"]), int(os.environ["QMAC_JOBS"])
+    for scenario in scenarios(top, build, seed, jobs):
         playback = Playback(top, build, scenario.jobs, scenario.traffic)
         for request in playback.requests():
             if isinstance(request, Reset):

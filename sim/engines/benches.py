@@ -10,9 +10,14 @@ from .hardware import Hardware
 _TIMEOUT = 900
 
 
-def run_bench(hardware: Hardware, top: Top, simulator: str = "icarus", seed: int = 0) -> str:
-    """Run the bench of `top`, and return its log. A failure raises `SimulationError`."""
-    return _run(hardware, top, "benches", top.value, simulator, seed, None)
+def run_bench(
+    hardware: Hardware, top: Top, simulator: str = "icarus", seed: int = 0, jobs: int = 12
+) -> str:
+    """Run the bench of `top` with `jobs` jobs in each scenario, and return its log.
+
+    A failure raises `SimulationError`.
+    """
+    return _run(hardware, top, "benches", top.value, simulator, seed, QMAC_JOBS=str(jobs))
 
 
 def run_axi_client(
@@ -29,9 +34,10 @@ def _run(
     test: str,
     simulator: str,
     seed: int,
-    waves: Path | None,
+    waves: Path | None = None,
+    **env: str,
 ) -> str:
-    env = hardware_environment(top, hardware.build)
+    env |= hardware_environment(top, hardware.build)
     env |= {"COCOTB_RANDOM_SEED": str(seed), "COCOTB_TEST_FILTER": rf"\.{test}$"}
     launch = cocotb_launch(hardware.design(top), simulator, f"qmac.tb.{module}", env, bool(waves))
     return run_cocotb(launch, _TIMEOUT, waves and waves / test)

@@ -1,0 +1,70 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from qmac.model import Format, MatmulJob, Quantization, QuantizeJob, calibrate
+from qmac.rtl.ports import Build, Top
+from qmac.sim.engines import RtlEngine
+from qmac.tb import Traffic, packing, playback, random_matmul_job
+from qmac.tb.scenarios import random_job
+
+
+def test_both_simulators_keep_the_same_time(icarus, verilator):
+    rng = np.random.default_rng(0)
+    jobs = [random_job(rng, Top.ACCELERATOR, Build()) for _ in range(6)]
+    traffic = Traffic(0.4, seed=3, burst=5, reset_after=70)
+    slow, fast = (engine.observe(jobs, traffic=traffic) for engine in (icarus, verilator))
+    assert np.array_equal(slow.beat_clocks, fast.beat_clocks)
+    assert (slow.streams, slow.at_reset) == (fast.streams, fast.at_reset)
+    assert all(counts.gaps and counts.waits for counts in slow.streams.values())
+
+
+@pytest.mark.parametrize("simulator", ["icarus", "verilator"])
+def test_chunks_do_not_show_in_the_timing(simulator, request, monkeypatch):
+    engine = request.getfixturevalue(simulator)
+    jobs = [random_matmul_job(np.random.default_rng(0), (20, 17, 20))] * 2
+    whole = engine.observe(jobs)
+    for module in (packing, playback):
+        monkeypatch.setattr(module, "CHUNK_BEATS", 8)
+    assert np.array_equal(engine.observe(jobs).beat_clocks, whole.beat_clocks)
+    engine.scoreboard.require_agreement()
+
+
+def test_a_reset_on_any_clock_leaves_nothing_behind(verilator):
+    jobs = [random_matmul_job(np.random.default_rng(1), (9, 5, 9))]
+    for clock in range(80):
+        verilator.observe(jobs, traffic=Traffic(reset_after=clock))
+    verilator.scoreboard.require_agreement()
+
+
+def test_a_long_job_streams_in_bounded_memory(verilator):
+    job = random_matmul_job(np.random.default_rng(0), (256, 2048, 256))
+    verilator.run([MatmulJob([[1]], [[1]])])
+    tracemalloc.start()
+    verilator.run([job])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < job.macs // 4 // 2  # half of what all its input beats would take
+    verilator.scoreboard.require_agreement()
+
+
+def test_a_32_bit_accumulator_overflows_by_products_alone(verilator):
+    x, w = np.full((1, 70_000), 255, np.uint8), np.tile(np.int8([127, -128]), (70_000, 1))
+    for overflow in ("saturate", "wrap"):
+        [result] = verilator.run([MatmulJob(x, w, bias=[-5, 5], acc_overflow=overflow)])
+        assert result.acc_overflowed.all()
+    verilator.scoreboard.require_agreement()
+
+
+def test_the_hardware_follows_the_job():
+    r = np.random.default_rng(0).normal(size=(3, 4, 5))
+    jobs = [
+        MatmulJob([[100, 100, -100]], [[1]] * 3, acc_bits=8),
+        QuantizeJob([1000.4], Quantization(1, format=Format(16))),
+        QuantizeJob(r, calibrate(r, "zero-point", axis=1)),
+    ]
+    with RtlEngine("icarus", Build(1, 1, lanes=1)) as engine:
+        narrow, wide, per_channel = engine.run(jobs)
+    assert (narrow.y, wide.y, per_channel.y.dtype) == (27, 1000, np.int8)
+    engine.scoreboard.require_agreement()
