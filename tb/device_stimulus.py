@@ -59,8 +59,9 @@ def _scalings(
     bits = max(1, multipliers.high.bit_length())
     acc_bits = max(map(int.bit_length, spans["acc"]))
     useful = shifts & (bits - 2, max(bits + acc_bits - min(format.bits, 8) + 2, bits)) or shifts
-    every = rng.permutation(np.resize(np.arange(shifts.low, shifts.high + 1), runs))
-    shift = np.where(rng.random(runs) < 0.5, every, rng.integers(*useful, runs, endpoint=True))
+    every = np.resize(rng.permutation(np.arange(shifts.low, shifts.high + 1)), runs)
+    likely = rng.integers(*useful, runs, endpoint=True)
+    shift = rng.permutation(np.where(2 * np.arange(runs) < runs, every, likely))
 
     # A multiplier with few bits set makes exact ties common.
     full = rng.integers(1 << bits - 1, 1 << bits, runs)

@@ -143,5 +143,7 @@ def _compared(
     expected = samples.of(profile, overflow)
     # Of several matches, the one that departs least from what was expected is the likeliest.
     matches.sort(key=lambda match: sum(a != b for a, b in zip(match, expected, strict=True)))
+    if not matches and len(unexplained(samples, expected)) <= len(unexplained(samples, nearest)):
+        nearest = expected
     name = profile.name if profile.name in samples.profiles(expected) else "the model"
     return Diagnosis(samples, matches, (*matches, nearest)[0], expected, name)

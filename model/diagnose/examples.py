@@ -8,7 +8,6 @@ from ..arrays import Array
 from .behaviour import Behaviour, Samples, Work
 from .search import predictions
 
-_MOST_SEPARATORS = 6
 _MOST_COMPARED = 1 << 16
 
 
@@ -85,7 +84,7 @@ def separators(samples: Samples, matches: list[Behaviour]) -> list[Separator]:
         useful = np.flatnonzero((codes != codes[0]).any(axis=0))
         useful = useful[probes.sizes()[useful].argsort(kind="stable")]
         codes = codes[:, useful]
-        while useful.size and len(found) < _MOST_SEPARATORS:
+        while useful.size:
             splits = np.sum([_distinct(codes[group]) - 1 for group in groups], axis=0)
             if not splits.any():
                 break

@@ -1,6 +1,6 @@
 """Faults after the rounding, which quantizers and requantizers have in common."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,7 +13,11 @@ ZERO_POINT_FIRST = "the zero point is added before rounding"
 
 
 def narrow(
-    name: str, step: str, widths: Iterable[int], methods: tuple[str, ...] | None = None
+    name: str,
+    step: str,
+    widths: Iterable[int],
+    methods: tuple[str, ...] | None = None,
+    modes: Sequence[Overflow] = tuple(Overflow),
 ) -> Iterator[Fault]:
     """The value of `step` kept in too few bits."""
 
@@ -21,15 +25,16 @@ def narrow(
         text = f"{name} {VERBS[overflow]} at {format.bits} bits"
         return Fault(text, step, lambda w: narrowed(w.usual(step), format, overflow), methods)
 
-    return (fault(Format(bits), overflow) for bits in widths for overflow in Overflow)
+    return (fault(Format(bits), overflow) for bits in widths for overflow in modes)
 
 
 def output_faults(samples: Samples) -> Iterator[Fault]:
     bits, has_zero_point = samples.format.bits, samples["zero_point"].any()
     yield from _clamp_faults(samples)
-    yield from narrow("the rounded value", "scaled", range(min(bits + 1, 32), 49))
+    yield from narrow("the rounded value", "scaled", (b for b in range(8, 49) if b != bits))
     if has_zero_point:
-        yield from _zero_point_faults(samples)
+        yield from _zero_point_faults(samples)  # one of these saturates at the code's own width
+        yield from narrow("the rounded value", "scaled", [bits], modes=[Overflow.WRAP])
         yield from narrow("the sum with the zero point", "sum", range(bits + 1, 49))
     yield from _constant_error(samples)
 

@@ -9,16 +9,17 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Array
-from ..formats import INT32, MAX_SHIFT, Format, Overflow, RequantizeMethod, Rounding
+from ..formats import INT32, MAX_SHIFT, Overflow, RequantizeMethod, Rounding
 from ..profiles import Profile, ScaleRule
 from ..requantization import multiplier_and_shift, rescale
 from ..rounding import shift_round
-from .behaviour import Behaviour, Fault, Samples, Work, narrowed
+from .behaviour import Behaviour, Fault, Samples, Work
 from .output_faults import narrow, output_faults
 from .scaling_faults import (
     INTEGER_METHODS,
     first_shift,
     float64_scale,
+    read_as_unsigned,
     scaling_faults,
     unrounded,
     unrounded_float,
@@ -61,18 +62,10 @@ class RequantizeSamples(Samples):
         yield from scaling_faults(largest.bit_length(), bool(self["zero_point"].any()))
 
     def accumulator_faults(self) -> Iterator[Fault]:
-        def unsigned(name: str, part: str, bits: int) -> Fault:
-            def apply(w: Work) -> Array:
-                whole, value = w.samples["acc"], w.samples[part]
-                read = narrowed(value, Format(bits, signed=False))
-                return np.asarray(whole - value + read).clip(INT32.qmin, 2 * INT32.qmax + 1)
-
-            return Fault(f"the {name} is read as unsigned, in {bits} bits", "accumulator", apply)
-
         yield from narrow("the accumulator", "accumulator", range(8, 32))
-        yield from (unsigned("accumulator", "acc", bits) for bits in range(8, 33))
+        yield from (read_as_unsigned("the accumulator", "acc", bits) for bits in range(8, 33))
         if "bias" in self.columns:
-            yield from (unsigned("bias", "bias", bits) for bits in range(8, 33))
+            yield from (read_as_unsigned("the bias", "bias", bits) for bits in range(8, 33))
             yield Fault(
                 "the bias is left out",
                 "accumulator",

@@ -40,7 +40,7 @@ def float64_scale(work: Work) -> Array:
 
 
 def scaling_faults(multiplier_bits: int, has_zero_point: bool) -> Iterator[Fault]:
-    yield from map(shift_error, (1, -1))
+    yield from map(_shift_error, (1, -1))
     yield from _multiplier_faults(multiplier_bits)
     yield from _rounding_faults()
     if has_zero_point:
@@ -52,7 +52,18 @@ def scaling_faults(multiplier_bits: int, has_zero_point: bool) -> Iterator[Fault
     yield from map(_logical_shift, range(12, 67))
 
 
-def shift_error(error: int) -> Fault:
+def read_as_unsigned(name: str, column: str, bits: int) -> Fault:
+    """`column` is the accumulator, or a part of it."""
+
+    def apply(w: Work) -> Array:
+        part = w.samples[column]
+        error = narrowed(part, Format(bits, signed=False)) - part
+        return np.asarray(w.usual("accumulator") + error).clip(INT32.qmin, 2 * INT32.qmax + 1)
+
+    return Fault(f"{name} is read as unsigned, in {bits} bits", "accumulator", apply)
+
+
+def _shift_error(error: int) -> Fault:
     text = f"the shift is off by one: n {'+' if error > 0 else '-'} 1"
     return Fault(text, "shift", lambda w: np.clip(w.usual("shift") + error, 0, MAX_SHIFT))
 

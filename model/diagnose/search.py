@@ -64,7 +64,7 @@ class _Search:
         if matches := self._survivors(self.plain):
             return self._found(matches)
         faults = list(dict.fromkeys(self.samples.faults()))
-        ranked = self._ranked(self.plain)
+        ranked = self._ranked(sorted(self.plain, key=self._precedence))
         nearest, fewest = next(iter(ranked.items()))
         for widen in (self._with_one_fault, self._with_two_faults):
             misses = widen(list(ranked), faults)
@@ -78,10 +78,13 @@ class _Search:
         return Finding([], nearest)
 
     def _found(self, matches: list[Behaviour]) -> Finding:
-        """Those that are a profile, faults aside, come first."""
-        order = {behaviour: index for index, behaviour in enumerate(self.plain)}
-        matches.sort(key=lambda b: (not self.samples.profiles(b.faultless), order[b.faultless]))
+        matches.sort(key=self._precedence)
         return Finding(matches, matches[0])
+
+    def _precedence(self, behaviour: Behaviour) -> tuple[bool, int]:
+        """Those that are a profile, faults aside, come first."""
+        plain = behaviour.faultless
+        return not self.samples.profiles(plain), self.plain.index(plain)
 
     def _with_one_fault(self, best: list[Behaviour], faults: list[Fault]) -> dict[Behaviour, int]:
         return _misses(self._telling(best), _extended(self.plain, faults))

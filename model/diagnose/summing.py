@@ -12,8 +12,9 @@ from ..formats import ACCUMULATOR_BITS, Format, Overflow, Rounding
 from ..jobs import MatmulJob
 from ..profiles import Profile
 from .behaviour import Behaviour, Fault, Work, narrowed
-from .output_faults import VERBS
+from .output_faults import VERBS, narrow
 from .requantizing import RequantizeSamples
+from .scaling_faults import read_as_unsigned
 
 Change = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -30,6 +31,10 @@ class MatmulSamples(RequantizeSamples):
         for bits in ACCUMULATOR_BITS:
             for overflow in Overflow:
                 yield _narrow_accumulator(Format(bits), overflow)
+        yield from narrow(
+            "the finished sum", "accumulator", range(8, 32), modes=[Overflow.SATURATE]
+        )
+        yield from (read_as_unsigned("the accumulator", "acc", bits) for bits in range(8, 33))
         for name in ("x", "w"):
             yield from _operand_faults(name, self.job)
         if self.job.bias.any():

@@ -22,15 +22,12 @@ def limit_advice(device: Device, driven: Mapping[str, Array], failed: Array) -> 
         bad = np.unique(driven[role][failed])
         starts = np.append(0, values.searchsorted(bad, "right"))
         ends = np.append(values.searchsorted(bad, "left"), len(values))
-        start, end = starts[(ends - starts).argmax()], ends[(ends - starts).argmax()]
-        share = (end - start) / len(values)
-        if (
-            share > 0.15
-            and share * len(failed) >= _FEWEST_EXPECTED
-            and values[start] < values[end - 1]
-        ):
+        at = (ends - starts).argmax()
+        share = (ends[at] - starts[at]) / len(values)
+        span = Span(np.append(values[0], bad + 1)[at], np.append(bad - 1, values[-1])[at])
+        if share > 0.15 and share * len(failed) >= _FEWEST_EXPECTED and span.low < span.high:
             # Shifts are what devices most often limit.
-            stretches.append((role == "shift", share, role, Span(values[start], values[end - 1])))
+            stretches.append((role == "shift", share, role, span))
     if stretches:
         *_, role, span = max(stretches)
         yield (

@@ -1,0 +1,65 @@
+"""What `qmac.tb` offers to users' own benches."""
+
+import os
+import subprocess
+import sys
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from qmac.model import INT8, UINT8, Format
+from qmac.sim.tools.programs import require
+from qmac.tb import Datapath
+from qmac.tb.device import Span
+from qmac.tb.device_stimulus import steered_inputs
+from tests.shared import ROOT
+
+EXAMPLES = ROOT / "docs/examples"
+
+
+@pytest.mark.parametrize("half", ["half", "half - 1"])
+def test_the_documented_bench_passes_its_unit_and_catches_a_wrong_tie(tmp_path, half):
+    unit = tmp_path / "unit.v"
+    unit.write_text((EXAMPLES / "matmul_unit.v").read_text().replace("+ half)", f"+ {half})"))
+    env = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
+    env["PATH"] += f"{os.pathsep}{require('iverilog').parent}"
+    command = [sys.executable, EXAMPLES / "run_matmul_test.py", unit]
+    env["PYTHONDONTWRITEBYTECODE"] = "1"
+    done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    right = half == "half"
+    assert (done.returncode == 0, "MismatchError" in done.stdout) == (right, not right)
+
+
+def test_stimulus_keeps_to_its_spans_and_reaches_ties_and_ends():
+    spans = {
+        "acc": Span(-(2**19), 2**19 - 1),
+        "multiplier": Span(2**14, 2**15 - 1),
+        "shift": Span(15, 30),
+        "zero_point": Span(-5, 5),
+        "bias": Span(-100, 100),
+    }
+    inputs = steered_inputs(np.random.default_rng(0), 4001, spans, INT8)
+    assert {role: (v.min(), v.max()) for role, v in inputs.items()} == spans
+    rows = zip(*(values.tolist() for values in inputs.values()), strict=True)
+    exact = [Fraction((a + b) * m, 2**n) + z for a, m, n, z, b in rows]
+    assert len(exact) == 4001
+    assert sum(v.denominator == 2 and abs(v) < 127 for v in exact) > 50
+    assert {-129, -128, 127, 128} <= set(map(round, exact))
+
+
+def test_a_datapath_gives_only_jobs_that_it_can_run():
+    limits = {"w_zero_point": (0, 0), "multiplier": (0, 65535), "bias": (-9, 9)}
+    datapath = Datapath("tflite-micro", Format(4), "wrap", UINT8, Format(4), 20, limits=limits)
+    rng = np.random.default_rng(0)
+    for job in (datapath.matmul_job(rng, (3, 9, 5)) for _ in range(20)):
+        output = job.output
+        assert (output.method, output.overflow, output.format) == ("double", "wrap", Format(4))
+        assert job.shape == (3, 5) and job.x.dtype == np.uint8 and abs(job.w + 0.5).max() < 8
+        assert not job.w_zero_point.any() and abs(job.bias).max() <= 9
+        assert output.multiplier.max() <= 65535
+    assert abs(datapath.requantize_job(rng).acc + 0.5).max() < 2**19
+
+
+def test_the_manual_shows_the_bench_that_is_run():
+    assert (EXAMPLES / "matmul_test.py").read_text() in (ROOT / "docs/checking.md").read_text()
