@@ -54,6 +54,8 @@ class ShiftRounder:
                 self._nudge, self._extra = self._nudge + ((largest + smallest) >> 1), -smallest
             case Rounding.HALF_EVEN:
                 self._second, self._under_half = self.shift - first, (largest - smallest) >> 1
+        if self._extra.size > 1 and (self._extra == self._extra.flat[0]).all():
+            self._extra = self._extra.flat[0]  # one array fewer to read
 
     def __call__(self, values: Array) -> Array:
         if self.rounding in (Rounding.TOWARD_ZERO, Rounding.HALF_AWAY):

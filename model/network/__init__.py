@@ -4,7 +4,8 @@ from .classifier import Classifier, digits
 from .graph import Network, Operator, Tensor
 from .plan import OPERATORS, Plan
 from .reader import load_network, parse_network
-from .running import Layer, Mismatch, Run, run_network, run_plan
+from .results import Layer, Mismatch, Run
+from .running import run_network, run_plan
 from .samples import Samples
 from .steps import NETWORK_PROFILES
 

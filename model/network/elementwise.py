@@ -38,15 +38,15 @@ def multiply(op: Operator, settings: Settings) -> Step:
 
 
 def relu(op: Operator, settings: Settings) -> Step:
-    x, y = op.input().quantization(), op.output.quantization()
     if op.kind == "RELU6" and settings.profile.name == "tflite-micro":
         # TFLite Micro clamps the input's codes, and takes no notice of the output's scale.
-        low, high = quantized([0, 6], x, FIXED_POINT).values
+        low, high = quantized([0, 6], op.input().quantization(), FIXED_POINT).values
         codes = _every_code(op.input()).clip(low, high)
         return _unary(Flagged(codes, np.zeros(codes.shape, bool)))
     activation = RELU6 if op.kind == "RELU6" else RELU
-    with np.errstate(over="ignore"):
-        stage = output_stage(op, settings, x.scale / y.scale, activation=activation)  # in float32
+    stage = output_stage(
+        op, settings, _scale(op.input()) / _scale(op.output), activation=activation
+    )
     return _unary(requantize(_centred(op.input()), stage))
 
 

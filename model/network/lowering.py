@@ -34,7 +34,7 @@ class Lowered(NamedTuple):
     """From an array for each job, of its codes or flags, to the layer's output in order."""
 
 
-def lower(step: Step, x: Array, array: ArraySize) -> Lowered | None:
+def lower(step: Step, x: Array, array: ArraySize | None) -> Lowered | None:
     """The jobs that compute `step(x)`, or None if the hardware has no part in it."""
     if isinstance(step, Depthwise):
         return _lower_depthwise(step, x.reshape(-1, *step.image), array)
@@ -76,8 +76,10 @@ class _Run(NamedTuple):
         return cls(outputs, Slide(slide.size, span, stride, 1, slide.before, runs), cells, taps)
 
 
-def _best_patch(layer: Depthwise, images: int, array: ArraySize) -> tuple[_Run, _Run]:
+def _best_patch(layer: Depthwise, images: int, array: ArraySize | None) -> tuple[_Run, _Run]:
     """The patch of outputs, down and across, that takes the fewest cycles."""
+    if array is None:
+        return _Run.of(layer.window.down, 1), _Run.of(layer.window.across, 1)
 
     def cycles(patch: tuple[_Run, _Run]) -> int:
         down, across = patch
@@ -95,7 +97,7 @@ def _best_patch(layer: Depthwise, images: int, array: ArraySize) -> tuple[_Run, 
     return min(fitting, key=cycles)
 
 
-def _lower_depthwise(layer: Depthwise, images: Array, array: ArraySize) -> Lowered:
+def _lower_depthwise(layer: Depthwise, images: Array, array: ArraySize | None) -> Lowered:
     """A job for each input channel. Its rows are patches, and its columns a patch's outputs.
 
     k runs over the cells under a patch, row by row, with weight 0 where an output does not read

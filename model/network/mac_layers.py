@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..accumulation import EXACT_IN_FLOAT32, running_sum, sum_products
-from ..arrays import BLOCK, Array
+from ..arrays import BLOCK, Array, require_size
 from ..errors import InputError
 from ..overflow import Flagged
 from ..profiles import Profile, get_profile
@@ -33,8 +33,11 @@ class MacLayer(ABC):
         self, op: Operator, settings: Settings, window: Window, w: Array, profile: Profile
     ) -> None:
         self.settings, self.window, self.w, self.shape = settings, window, w, op.output.shape
-        self.macs = op.output.size * len(w)
-        self.image = (window.down.size, window.across.size, self._channels_in(op))
+        self.macs = op.output.size * op.input(1).size // w.shape[1]
+        flat = op.kind == "FULLY_CONNECTED"
+        self.image = (1, 1, len(w)) if flat else op.input().shape[1:]
+        self.reads = op.output.size // w.shape[1] * len(w)
+        """The codes in all windows of an inference."""
         x, weights = op.input().quantization(), op.input(1).quantization(per_channel=True)
         self.x_zero_point, self.w_zero_point = int(x.zero_point), int(weights.zero_point.flat[0])
         self.bias = _bias(op, w.shape[1])
@@ -93,9 +96,6 @@ class MacLayer(ABC):
                 rows = slice(top, top + self._rows_at_once)
                 yield (some, rows), windows[:, rows]
 
-    def _channels_in(self, op: Operator) -> int:
-        return op.input().shape[-1]
-
     def _spread(self, images: Array) -> Array:
         return images
 
@@ -114,11 +114,8 @@ class MacLayer(ABC):
 class Dense(MacLayer):
     """Every output channel reads every input channel: a matmul of the windows."""
 
-    def _channels_in(self, op: Operator) -> int:
-        return op.input(1).shape[-1]
-
     def _exact_sums(self, windows: Array) -> Array:
-        return np.asarray(windows.reshape(-1, len(self.w)).dot(self._w))
+        return np.asarray(windows.reshape(-1, len(self.w)) @ self._w)
 
     def _bounded_sums(self, windows: Array) -> Flagged:
         x, settings = windows.reshape(-1, len(self.w)), self.settings
@@ -136,6 +133,7 @@ class Depthwise(MacLayer):
     ) -> None:
         super().__init__(op, settings, window, w, profile)
         self.multiplier = w.shape[1] // self.image[2]
+        self.reads *= self.image[2]
         self._taps = self._w.reshape(window.down.taps, window.across.taps, -1)
         self._row_of_taps = np.tile(self._taps, window.across.outputs)
 
@@ -171,12 +169,17 @@ def convolution(op: Operator, settings: Settings) -> MacLayer:
     w = _weights(op, rank=4, channel_axis=0)
     window = Window.of(op, *w.shape[1:3])
     images, _, _, channels = op.input().shape
-    if w.shape[3] != channels:
-        raise InputError(
-            f"its weights read {w.shape[3]} channels of {channels}; groups are not supported"
-        )
+    groups, spare = divmod(channels, w.shape[3])
+    if spare or len(w) % groups:
+        raise InputError(f"weights of shape {w.shape} do not suit {channels} input channels")
     op.require_output_shape((images, *window.outputs, len(w)))
-    return Dense(op, settings, window, w.reshape(len(w), -1).T, _convolving(settings.profile))
+    if groups == channels > 1:
+        return Depthwise(op, settings, window, w.reshape(len(w), -1).T, _convolving(settings))
+    # An output reads the other groups' channels with weight 0, which changes no running sum.
+    require_size("its weights over all groups", w.size * groups)
+    own = np.arange(len(w))[:, None] // (len(w) // groups) == np.arange(groups)
+    spread = w[:, :, :, None] * own[:, None, None, :, None]
+    return Dense(op, settings, window, spread.reshape(len(w), -1).T, _convolving(settings))
 
 
 def depthwise_convolution(op: Operator, settings: Settings) -> MacLayer:
@@ -186,7 +189,7 @@ def depthwise_convolution(op: Operator, settings: Settings) -> MacLayer:
     if len(w) != 1 or w.shape[3] % channels:
         raise InputError(f"weights of shape {w.shape} do not suit {channels} input channels")
     op.require_output_shape((images, *window.outputs, w.shape[3]))
-    return Depthwise(op, settings, window, w.reshape(-1, w.shape[3]), _convolving(settings.profile))
+    return Depthwise(op, settings, window, w.reshape(-1, w.shape[3]), _convolving(settings))
 
 
 def fully_connected(op: Operator, settings: Settings) -> MacLayer:
@@ -203,8 +206,8 @@ def fully_connected(op: Operator, settings: Settings) -> MacLayer:
     return Dense(op, settings, Window(Slide(), Slide()), w.T, settings.profile)
 
 
-def _convolving(profile: Profile) -> Profile:
-    return get_profile(profile.convolution_profile or profile)
+def _convolving(settings: Settings) -> Profile:
+    return get_profile(settings.profile.convolution_profile or settings.profile)
 
 
 def _weights(op: Operator, rank: int, channel_axis: int) -> Array:

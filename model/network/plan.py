@@ -110,7 +110,10 @@ class Plan:
 
     def _rehearse(self) -> None:
         """Send zeros through, to see each tensor come out in the shape that the file declares."""
-        values = {t.index: np.zeros((1, *t.shape), t.type) for t in self.network.inputs}
+        values = {}
+        for tensor in self.network.inputs:
+            tensor.require_type(*_TENSOR_TYPES)
+            values[tensor.index] = np.zeros((1, *tensor.shape), tensor.type)
         for stage in self.stages:
             op = stage.operator
             with _blaming(op):
@@ -135,12 +138,9 @@ def _require_graph(network: Network) -> None:
             if len(op.outputs) != 1 or op.output in ready:
                 raise InputError("it must write one tensor, which nothing else writes")
         ready.add(op.output)
-    for tensor in network.inputs:
-        tensor.require_type(*_TENSOR_TYPES)
-        if not tensor.size:
-            raise InputError(f"{tensor} is empty")
-    for tensor in set(network.outputs) - ready:
-        raise InputError(f"nothing writes the output, {tensor}")
+    for tensor in network.outputs:
+        if tensor not in ready:
+            raise InputError(f"nothing writes the output, {tensor}")
 
 
 def _diagnosis(op: Operator, tensor: Tensor) -> str:

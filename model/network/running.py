@@ -1,97 +1,25 @@
 """Running a network, on the model or with its MAC layers and quantizers on an engine."""
 
 import time
-from dataclasses import dataclass, field
-from typing import Any, Protocol
 
 import numpy as np
 
 from ..arrays import Array, first_index
 from ..errors import InputError
 from ..formats import Overflow, RequantizeMethod
-from ..jobs import Engine, ModelEngine
+from ..jobs import Engine, ModelEngine, Result
 from ..profiles import Profile
 from .elementwise import Quantize
 from .graph import Network, Operator
 from .lowering import ArraySize, lower
 from .mac_layers import MacLayer
 from .plan import Plan, Stage
+from .results import Layer, Mismatch, Run
 from .samples import Inputs, Samples
 from .steps import NETWORK_PROFILES, Outcome, count
 
-# Inferences go through in groups whose tensors have about this many elements in all.
+# Inferences go through in groups that hold about this many elements at a time.
 _GROUP_ELEMENTS = 1 << 22
-
-
-class Hardware(Engine, Protocol):
-    """An engine with an array of some size."""
-
-    @property
-    def build(self) -> ArraySize: ...
-
-
-@dataclass
-class Layer:
-    """What one operator did, over all samples."""
-
-    index: int
-    operator: str
-    tensor: int
-    """The index of its output, whose name and shape follow."""
-    name: str
-    shape: tuple[int, ...]
-    on: str = "model"
-    macs: int = 0
-    cycles: int | None = None
-    utilization: float | None = None
-    overflowed: int = 0
-    """Codes that saturated or wrapped."""
-    acc_overflowed: int = 0
-    """Accumulators that overflowed in any addition."""
-    acc_bits_needed: int | None = None
-    """The narrowest accumulator that would have held every running sum."""
-    mismatches: int = 0
-
-
-@dataclass(frozen=True)
-class Mismatch:
-    """The first element at which an engine and the model differ, given the same layer input."""
-
-    layer: int
-    operator: str
-    tensor: int
-    element: tuple[int, ...]
-    """Its index in that tensor of `Run.tensors`."""
-    model: int
-    rtl: int
-
-    def __str__(self) -> str:
-        return (
-            f"layer {self.layer} ({self.operator}), element t{self.tensor}{list(self.element)}: "
-            f"the model gives {self.model}, the RTL {self.rtl}"
-        )
-
-
-@dataclass(eq=False)
-class Run:
-    """The results of a network. Arrays have samples on axis 0."""
-
-    layers: list[Layer]
-    outputs: list[Array] = field(default_factory=list)
-    tensors: dict[int, Array] = field(default_factory=dict)
-    """Each operator's output, by its tensor's index."""
-    mismatch: Mismatch | None = None
-    seconds: float = 0.0
-    """For the inferences alone: not for making the plan, nor for `acc_bits_needed`."""
-
-    @property
-    def output(self) -> Array:
-        return self.outputs[0]
-
-    @property
-    def predictions(self) -> Array:
-        """For each sample, the place of its largest output; the first, if several tie."""
-        return np.asarray(self.output.reshape(len(self.output), -1).argmax(axis=1))
 
 
 def run_network(
@@ -125,10 +53,11 @@ def run_plan(
 
 
 class _Runner:
-    def __init__(self, plan: Plan, samples: Samples, engine: Any) -> None:
+    def __init__(self, plan: Plan, samples: Samples, engine: Engine | None) -> None:
         self.plan, self.samples = plan, samples
-        self.hardware: Hardware | None = None if isinstance(engine, ModelEngine) else engine
-        if self.hardware and plan.settings.profile.requantize_method is RequantizeMethod.FLOAT64:
+        self.engine = None if isinstance(engine, ModelEngine) else engine
+        self.array: ArraySize | None = getattr(engine, "build", None)
+        if self.engine and plan.settings.profile.requantize_method is RequantizeMethod.FLOAT64:
             raise InputError(
                 f"profile {plan.settings.profile.name} scales dense layers in float64, which the "
                 "hardware does not do; run it on the model"
@@ -139,22 +68,24 @@ class _Runner:
             for t in plan.network.inputs
             if samples.values[t.index].dtype != t.type
         ] + plan.stages
-        operators = [stage.operator for stage in self.stages]
+        self.written = [stage.operator.output for stage in self.stages]
         self.result = Run(
             [
-                Layer(o.index, o.kind, o.output.index, o.output.name, o.output.shape)
-                for o in operators
+                Layer(stage.operator.index, stage.operator.kind, t.index, t.name, t.shape)
+                for stage, t in zip(self.stages, self.written, strict=True)
             ]
         )
 
     def run(self, keep_tensors: bool, find_acc_bits: bool) -> Run:
+        # Once glibc has seen a block this large freed, it keeps the memory of the layers'
+        # temporaries. Otherwise it returns that to the system, and each layer faults it in again.
+        np.empty(2 * _GROUP_ELEMENTS, np.int8)
         started, samples, result = time.perf_counter(), self.samples, self.result
-        written = [stage.operator.output for stage in self.stages]
+        outputs, tensors = self.plan.network.outputs, self.written if keep_tensors else []
         kept = {
-            t.index: np.empty((samples.inferences, *t.shape), t.type)
-            for t in (*self.plan.network.outputs, *(written if keep_tensors else ()))
+            t.index: np.empty((samples.inferences, *t.shape), t.type) for t in (*outputs, *tensors)
         }
-        group = max(1, _GROUP_ELEMENTS // sum(t.size for t in written))
+        group = max(1, _GROUP_ELEMENTS // self._elements_held())
         for first in range(0, samples.inferences, group):
             some = slice(first, min(first + group, samples.inferences))
             values = self._infer(some)
@@ -163,11 +94,16 @@ class _Runner:
             result.seconds += time.perf_counter() - started
             if find_acc_bits:
                 self._find_acc_bits(values, some.stop - first)
+            del values  # so that the next group reuses the memory
             started = time.perf_counter()
-        result.outputs = [samples.arranged(kept[t.index]) for t in self.plan.network.outputs]
-        if keep_tensors:
-            result.tensors = {t.index: samples.arranged(kept[t.index]) for t in written}
+        result.outputs = [samples.arranged(kept[t.index]) for t in outputs]
+        result.tensors = {t.index: samples.arranged(kept[t.index]) for t in tensors}
         return result
+
+    def _elements_held(self) -> int:
+        """For one inference: its tensors and, on an engine, the operands of its largest layer."""
+        layers = [s.step for s in self.stages if self.engine and isinstance(s.step, MacLayer)]
+        return sum(t.size for t in self.written) + max((s.reads for s in layers), default=0)
 
     def _infer(self, some: slice) -> dict[int, Array]:
         values = {index: array[some] for index, array in self.samples.values.items()}
@@ -177,44 +113,53 @@ class _Runner:
             outcome = stage.step(*operands)
             if isinstance(stage.step, MacLayer):
                 layer.macs += inferences * stage.step.macs
-            if self.hardware:
-                outcome = self._offload(self.hardware, stage, layer, operands[0], outcome, some)
+            if self.engine:
+                outcome = self._offload(self.engine, stage, layer, operands[0], outcome, some)
             layer.overflowed += outcome.overflowed
             layer.acc_overflowed += outcome.acc_overflowed
             values[layer.tensor] = outcome.values
         return values
 
     def _offload(
-        self, engine: Hardware, stage: Stage, layer: Layer, x: Array, model: Outcome, some: slice
+        self, engine: Engine, stage: Stage, layer: Layer, x: Array, model: Outcome, some: slice
     ) -> Outcome:
         """The engine's outcome in place of the model's, if this is a layer that it can do."""
-        lowered = lower(stage.step, x, engine.build)
+        lowered = lower(stage.step, x, self.array)
         if lowered is None:
             return model
         results = engine.run(lowered.jobs)
-        y, overflowed, acc_overflowed = (
-            lowered.gather([getattr(result, part) for result in results]).reshape(
-                model.values.shape
-            )
-            for part in ("y", "overflowed", "acc_overflowed")
-        )
         layer.on = engine.name
-        layer.cycles = (layer.cycles or 0) + sum(result.cycles or 0 for result in results)
-        if layer.macs and layer.cycles:
-            layer.utilization = layer.macs / (layer.cycles * engine.build.rows * engine.build.cols)
-        self._compare(layer, self.samples.arranged(model.values), self.samples.arranged(y), some)
-        return Outcome(y.astype(model.values.dtype), count(overflowed), count(acc_overflowed))
+        if cycles := sum(result.cycles or 0 for result in results):
+            layer.cycles = (layer.cycles or 0) + cycles
+            if layer.macs and self.array:
+                layer.utilization = layer.macs / (layer.cycles * self.array.rows * self.array.cols)
 
-    def _compare(self, layer: Layer, model: Array, rtl: Array, some: slice) -> None:
-        differs, known = model != rtl, self.result.mismatch
-        layer.mismatches += count(differs)
-        if differs.any() and (known is None or layer.index < known.layer):
-            at = first_index(differs)
-            earlier = some.start * len(model) // (some.stop - some.start)
-            element = (earlier + at[0], *at[1:])
-            self.result.mismatch = Mismatch(
-                layer.index, layer.operator, layer.tensor, element, int(model[at]), int(rtl[at])
-            )
+        def gathered(results: list[Result], part: str) -> Array:
+            return lowered.gather([getattr(r, part) for r in results]).reshape(model.values.shape)
+
+        rtl = {part: gathered(results, part) for part in ("y", "overflowed", "acc_overflowed")}
+        y = rtl["y"].astype(model.values.dtype)
+        outcome = Outcome(y, count(rtl["overflowed"]), count(rtl["acc_overflowed"]))
+        # The model's direct path shares no lowering with the jobs, so this checks that too.
+        expected = {"y": model.values}
+        if outcome[1:] != model[1:]:  # it only counts flags, so the jobs must tell which differ
+            computed = ModelEngine().run(lowered.jobs)
+            expected = {part: gathered(computed, part) for part in rtl} | expected
+        self._compare(layer, expected, rtl, some)
+        return outcome
+
+    def _compare(
+        self, layer: Layer, expected: dict[str, Array], rtl: dict[str, Array], some: slice
+    ) -> None:
+        layer.mismatches += count(np.logical_or.reduce([expected[p] != rtl[p] for p in expected]))
+        for part in expected:
+            model, given = (self.samples.arranged(side[part]) for side in (expected, rtl))
+            differs, known = model != given, self.result.mismatch
+            if differs.any() and (known is None or layer.index < known.layer):
+                at = first_index(differs)
+                element = (some.start * len(model) // (some.stop - some.start) + at[0], *at[1:])
+                place = (layer.index, layer.operator, layer.tensor, element)
+                self.result.mismatch = Mismatch(*place, part, int(model[at]), int(given[at]))
 
     def _find_acc_bits(self, values: dict[int, Array], inferences: int) -> None:
         for stage, layer in zip(self.stages, self.result.layers, strict=True):

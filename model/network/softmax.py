@@ -35,8 +35,8 @@ def softmax(op: Operator, settings: Settings) -> Step:
         distances = np.subtract(codes.max(axis=-1, keepdims=True), codes, dtype=np.intp)
         total = addends.take(distances).sum(axis=-1, keepdims=True)
         # total = (1 + fraction) 2^(length - 1)
-        length = np.frexp(total)[1].astype(np.int64)
-        fraction = (total << 32 >> length) - _ONE
+        significand, length = np.frexp(total)
+        fraction = (significand * (2 * _ONE)).astype(np.int64) - _ONE
         shares = _times(exponentials.take(distances), _reciprocal_of_one_plus(fraction))
         steps = shift_round(shares, length - 1 - _SUM_BITS + 31 - INT8.bits, "half-up")
         # Certainty, 256 steps, has no code. Giving it 127 is part of the operator, not an overflow.

@@ -55,7 +55,9 @@ def show_run(report: dict[str, Any], run: Run) -> None:
         f"{report['network']}, {samples} ({report['profile']}; {report['acc_bits']}-bit "
         f"accumulators {report['acc_overflow']}, codes {report['overflow']})"
     )
-    print_table(title, _COLUMNS, map(_row, run.layers), left=3)
+    cells = zip(*map(_row, run.layers), strict=True)
+    filled = {name: column for name, column in zip(_COLUMNS, cells, strict=True) if any(column)}
+    print_table(title, list(filled), zip(*filled.values(), strict=True), left=3)
     if run.output.size <= _VALUES_SHOWN:
         say(f"Output:\n{matrix_text(run.output)}")
     if "accuracy" not in report:

@@ -116,5 +116,6 @@ def _outputs(run: Run) -> dict[str, Any]:
 
 
 def _write(path: Path, run: Run) -> None:
+    tensors: dict[str, Any] = {f"t{index}": values for index, values in run.tensors.items()}
     with atomic_write(path) as file:
-        np.savez(file, **_outputs(run) | {f"t{i}": values for i, values in run.tensors.items()})
+        np.savez(file, **_outputs(run), **tensors)

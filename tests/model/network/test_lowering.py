@@ -1,0 +1,125 @@
+"""Layers as jobs: whatever the array, they give what the model's direct path gives."""
+
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from qmac.model import InputError
+from qmac.model.network import Plan, Samples, digits, parse_network, run_network, run_plan, running
+from qmac.sim.engines import Build, RtlEngine
+from tests.model.network.layers import convolution, dense, random_convolution
+from tests.model.network.runtimes import random_inputs
+
+
+class JobsOnTheModel:
+    """Computes the jobs with no simulator. `spoil` may change each result."""
+
+    name = "jobs"
+
+    def __init__(self, build=None, spoil=lambda result: result):
+        self.build, self.spoil, self.macs = build, spoil, 0
+
+    def run(self, jobs):
+        self.macs += sum(getattr(job, "macs", 0) for job in jobs)
+        return [self.spoil(job.compute()) for job in jobs]
+
+
+def require_same_as_direct(net, engine, inferences=2, **settings):
+    network = parse_network(net.file())
+    [x] = random_inputs(np.random.default_rng(0), network, inferences)
+    direct, lowered = (run_network(network, x, engine=e, **settings) for e in (None, engine))
+    np.testing.assert_array_equal(lowered.output, direct.output, strict=True)
+    [ours], [theirs] = lowered.layers, direct.layers
+    assert (ours.on, lowered.mismatch) == (engine.name, None)
+    assert (ours.overflowed, ours.acc_overflowed) == (theirs.overflowed, theirs.acc_overflowed)
+    return ours
+
+
+@pytest.mark.parametrize(
+    "build", [None, Build(), Build(1, 1), Build(3, 5, lanes=1), Build(4, 32)], ids=str
+)
+@pytest.mark.parametrize("depthwise", [False, True])
+def test_any_geometry_on_any_array(build, depthwise):
+    for seed in range(24):
+        modes = {"acc_bits": (32, 15, 13)[seed % 3], "acc_overflow": ("saturate", "wrap")[seed % 2]}
+        require_same_as_direct(random_convolution(seed, depthwise), JobsOnTheModel(build), **modes)
+
+
+def test_a_dense_layer_keeps_its_weights_zero_point():
+    require_same_as_direct(dense(per_channel=False, w_zero_point=-9), JobsOnTheModel())
+
+
+@pytest.mark.parametrize("groups", [2, 6])
+def test_grouped_convolution(groups):
+    net = convolution((1, 5, 4, 6), channels=12, groups=groups)
+    require_same_as_direct(net, JobsOnTheModel(Build()), acc_bits=15)
+
+
+def test_depthwise_cost_is_linear_in_the_channels():
+    engines = {channels: JobsOnTheModel(Build()) for channels in (4, 64)}
+    for channels, engine in engines.items():
+        require_same_as_direct(convolution((1, 8, 8, channels), multiplier=1), engine)
+    assert engines[64].macs == 16 * engines[4].macs
+
+
+def test_utilization_on_the_rtl(verilator):
+    depthwise = convolution((1, 16, 16, 8), multiplier=1)
+    assert require_same_as_direct(depthwise, verilator, 1).utilization > 0.35
+    whole = convolution((1, 16, 16, 8), channels=16)
+    assert require_same_as_direct(whole, verilator, 1).utilization > 0.95
+
+
+def test_narrow_accumulators_on_the_rtl():
+    with RtlEngine("icarus", Build(2, 3, acc_bits=14, lanes=2)) as engine:
+        for mode in ("saturate", "wrap"):
+            for net in (
+                convolution(channels=2),
+                convolution(multiplier=2, dilation=(1, 2)),
+                dense(),
+            ):
+                layer = require_same_as_direct(net, engine, 1, acc_bits=14, acc_overflow=mode)
+                assert layer.acc_overflowed
+    engine.scoreboard.require_agreement()
+
+
+@pytest.mark.parametrize("part", ["y", "overflowed", "acc_overflowed"])
+def test_a_mismatch_names_the_first_layer_and_element(part, monkeypatch):
+    monkeypatch.setattr(running, "_GROUP_ELEMENTS", 1000)
+    hidden_layers_seen = []
+
+    def spoil(result):
+        """Sample 1 of the second group, in the hidden layer; and the logits from the start."""
+        hidden, values = result.y.shape[1:] == (32,), getattr(result, part).copy()
+        hidden_layers_seen.extend([len(values)] * hidden)
+        if (hidden and len(hidden_layers_seen) == 2) or result.y.shape[1:] == (10,):
+            values[1, 5] = ~values[1, 5]
+        return replace(result, **{part: values})
+
+    network, samples, _ = digits()
+    run = run_network(network, samples[:12], engine=JobsOnTheModel(spoil=spoil))
+    found, element = run.mismatch, (hidden_layers_seen[0] + 1, 5)
+    assert (found.layer, found.element, found.part) == (2, element, part)
+    assert found.model != found.rtl
+    assert run.layers[2].mismatches == 1
+    if part == "y":
+        assert run.tensors[found.tensor][element] == found.rtl
+
+
+def test_litert_is_refused_on_an_engine():
+    with pytest.raises(InputError, match="run it on the model"):
+        run_network(*digits()[:2], engine=JobsOnTheModel(), profile="litert")
+
+
+@pytest.mark.parametrize("engine", [None, JobsOnTheModel()], ids=["direct", "lowered"])
+def test_memory_stays_bounded_as_the_batch_grows(engine):
+    network = parse_network(convolution((1, 16, 16, 32), channels=1).file())
+    [x] = random_inputs(np.random.default_rng(0), network, 1000)
+    plan, every_im2col_matrix = Plan(network), 9 * x.size
+    tracemalloc.start()
+    run = run_plan(plan, Samples(network, x), engine=engine)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < every_im2col_matrix / 2
+    np.testing.assert_array_equal(run.output[-3:], run_network(network, x[-3:]).output)
