@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from ..model import Job, MatmulJob
 from ..rtl.ports import Build, Top, ports_of
+from .hard_cases import hard_matmul_job, hard_quantize_job, hard_requantize_job
 from .packing import output_beats
 from .stimulus import pick, random_matmul_job, random_quantize_job, random_requantize_job
 from .traffic import Traffic
@@ -37,6 +38,18 @@ def random_job(rng: Generator, top: Top, build: Build) -> Job:
     k = pick(rng, [1, 2, build.drain_beats(build.cols), *rng.integers(1, 24, 3).tolist()])
     raw = True if top is Top.ARRAY else None
     return random_matmul_job(rng, (m, k, n), build.acc_bits, build.code_bits, raw)
+
+
+def regression_job(rng: Generator, top: Top, build: Build) -> Job:
+    """As `random_job`, or else a longer one of hard cases for the arithmetic."""
+    if top is Top.ARRAY or rng.random() < 0.5:
+        return random_job(rng, top, build)
+    size = int(rng.integers(32, 128))
+    if top is Top.QUANTIZER:
+        return hard_quantize_job(rng, size, build.code_bits)
+    if top is Top.REQUANTIZER:
+        return hard_requantize_job(rng, size, build.code_bits)
+    return hard_matmul_job(rng, size // 2, build.acc_bits, build.code_bits)
 
 
 def random_traffic(rng: Generator, top: Top, build: Build, jobs: Sequence[Job]) -> Traffic:

@@ -158,7 +158,7 @@ def overflowing_matmul_job(
     w_zero_point = np.where(upward, 1, top - 1)
     w = w_zero_point + np.where(upward, steps, -steps)
     x = np.full((m, len(w)), top)
-    x[1:, -4:] -= rng.integers(3, size=(m - 1, 4))
+    x[rng.permutation(m)[1:], :2] //= 2  # all rows but one fall short, or nearly
     x, w = x.astype(UINT8.dtype), w.astype(UINT8.dtype)
     return MatmulJob(x, w, 1, w_zero_point, acc_bits=acc_bits, acc_overflow=acc_overflow)
 
@@ -193,7 +193,7 @@ def steered_reals(rng: Generator, size: int, quantization: Quantization) -> Arra
     # Beside these, a quotient underflows to zero, which `floor` can see.
     vanishing = rng.choice([-1.0, 1.0], size) * 2.0 ** rng.integers(-152, -147, size)
     with np.errstate(over="ignore", under="ignore"):
-        aimed, tiny = (_bits(steps * float(q.scale)) for steps in (targets, vanishing))
+        aimed, tiny = (_bits(steps * q.scale) for steps in (targets, vanishing))
     special = _bits(rng.choice(_SPECIAL_REALS, size) * rng.choice([-1, 1], size))
     nudge = rng.integers(-2, 3, size, np.int32)
     corners = mix(rng, special, tiny) + nudge * (rng.random(size) < 0.3)

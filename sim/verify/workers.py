@@ -103,7 +103,7 @@ def _start_worker(scratch: str) -> None:
     Its scratch folder has its name, which tells the pool what groups there are.
     """
     os.setpgrp()
-    tempfile.tempdir = str(Path(scratch, str(os.getpid())))
+    tempfile.tempdir = os.environ["TMPDIR"] = str(Path(scratch, str(os.getpid())))
     Path(tempfile.tempdir).mkdir()
 
     def follow_parent() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ....model import Job, MatmulJob, Overflow, Quantization, QuantizeJob, Requantization
+from ....model import Job, MatmulJob, Overflow, QuantizeJob, Requantization
 from ....model.arrays import Array
 from ....tb import Traffic
 from .trials import Trial
@@ -65,7 +65,9 @@ def _selections(length: int) -> Iterator[Array]:
 
 def _smaller(job: Job) -> Iterator[Job]:
     if isinstance(job, QuantizeJob):
-        yield from (replace(job, x=job.x[kept]) for kept in _selections(len(job.x)))
+        q = job.quantization
+        for kept in _selections(len(job.x)):
+            yield replace(job, x=job.x[kept], quantization=replace(q, scale=_of(q.scale, kept)))
         return
     for kept in _selections(job.shape[-1]):
         output = job.output and _channels(job.output, kept)
@@ -103,7 +105,7 @@ def _plainer_modes(job: Job) -> Iterator[Job]:
         q = job.quantization
         yield from _reset_each(job, overflow=Overflow.SATURATE)
         if q.zero_point.any():
-            yield replace(job, quantization=Quantization(q.scale, 0, q.format))
+            yield replace(job, quantization=replace(q, zero_point=np.zeros(())))
         return
     if isinstance(job, MatmulJob):
         yield from _reset_each(job, x_zero_point=0, w_zero_point=0, bias=0, acc_overflow="saturate")

@@ -11,7 +11,7 @@ from ....model import Job, Overflow
 from ....model.formats import ACCUMULATOR_BITS, CODE_BITS
 from ....rtl.ports import Build, Top
 from ....tb import Traffic
-from ....tb.scenarios import random_job, random_traffic
+from ....tb.scenarios import random_traffic, regression_job
 from ....tb.stimulus import overflowing_matmul_job
 from ...tools.verilog import relevant
 
@@ -88,7 +88,7 @@ class Schedule:
             mode = list(Overflow)[rounds % len(Overflow)]
             job = overflowing_matmul_job(rng, (build.rows, build.cols), build.acc_bits, mode)
             return Trial(target, [job], Traffic())
-        jobs = [random_job(rng, top, build) for _ in range(rng.integers(1, 9))]
+        jobs = [regression_job(rng, top, build) for _ in range(rng.integers(1, 9))]
         return Trial(target, jobs, random_traffic(rng, top, build, jobs))
 
     def batches(self, first: int = 0, cases: int | None = None) -> Iterator[range]:

@@ -1,0 +1,1 @@
+"""Proofs on the generated Verilog, of the properties in tb/properties."""

@@ -1,0 +1,1 @@
+"""Mutation testing: how many planted faults the regression finds."""
