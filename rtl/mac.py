@@ -55,7 +55,8 @@ class MacCell(wiring.Component):
 
     def _add(self, m: Module, product: Value) -> Value:
         """Build the accumulator, and give it under its flag."""
-        acc, overflowed = Signal(signed(self.acc_bits), reset_less=True), Signal(reset_less=True)
+        acc = Signal(signed(self.acc_bits), reset_less=True)
+        overflowed = Signal(reset_less=True)
         total, overflow = add_and_fit(m, Mux(self.first, 0, acc), product, self.saturate)
         m.d.sync += [acc.eq(total), overflowed.eq(overflow | (overflowed & ~self.first))]
         return Cat(acc, overflowed)
