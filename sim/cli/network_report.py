@@ -21,6 +21,7 @@ _COLUMNS = (
     "bits\nneeded",
 )
 _VALUES_SHOWN = 64
+_SAMPLES_SHOWN = 16
 
 
 def describe_run(plan: Plan, samples: Samples, run: Run, labels: Array | None) -> dict[str, Any]:
@@ -61,8 +62,8 @@ def show_run(report: dict[str, Any], run: Run) -> None:
     if run.output.size <= _VALUES_SHOWN:
         say(f"Output:\n{matrix_text(run.output)}")
     if "accuracy" not in report:
-        listed = ", ".join(map(str, run.predictions[:_VALUES_SHOWN]))
-        say(f"Largest output of each sample: {listed}{', ...' * (len(run.output) > _VALUES_SHOWN)}")
+        listed = ", ".join(map(str, run.predictions[:_SAMPLES_SHOWN]))
+        say(f"Largest output, by sample: {listed}{', ...' * (len(run.output) > _SAMPLES_SHOWN)}")
     if report["macs"]:
         say(
             f"{report['macs']:,} MACs. {report['acc_overflowed']:,} sums overflowed; "
