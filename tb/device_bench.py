@@ -10,10 +10,13 @@ from typing import Any
 
 import cocotb
 from cocotb.clock import Clock
+from cocotb.handle import EnumObject, IntegerObject
 from cocotb.triggers import RisingEdge, Timer
 
 _PERIOD_NS = 1000  # long, so that a device's own # delays end within a cycle
 _RESET_CYCLES = 16
+# Ports of types such as `int` and `byte`, which take and give numbers rather than bits.
+_NUMBERS = (IntegerObject, EnumObject)
 
 
 @cocotb.test()
@@ -25,10 +28,10 @@ async def drive(dut: Any) -> None:
     # Every process of the device must be waiting before its inputs first change.
     await Timer(1, "ns")
     for name, value in script["ties"].items():
-        dut[name].value = value
+        _drive(dut[name], value)
     driven = script["rows"][0]
     for signal, value in zip(inputs, driven, strict=True):
-        signal.value = value
+        _drive(signal, value)
     cycle: RisingEdge | Timer = Timer(_PERIOD_NS, "ns")
     if script["clock"]:
         clock = dut[script["clock"]]
@@ -45,13 +48,24 @@ async def drive(dut: Any) -> None:
     for row, cycles in zip(script["rows"], script["holds"], strict=True):
         for signal, value, before in zip(inputs, row, driven, strict=True):
             if value != before:
-                signal.value = value
+                _drive(signal, value)
         driven = row
         for _ in range(cycles):
             await cycle
-            trace.append(str(out.value))
+            trace.append(_bits(out))
     signed = [name for name in (*script["inputs"], script["out"]) if _is_signed(dut[name])]
     Path(os.environ["QMAC_ANSWER"]).write_text(json.dumps({"trace": trace, "signed": signed}))
+
+
+def _drive(signal: Any, bits: int) -> None:
+    if type(signal) in _NUMBERS and signal.is_signed:
+        bits -= bits >> len(signal) - 1 << len(signal)
+    signal.value = bits
+
+
+def _bits(signal: Any) -> str:
+    value = signal.value
+    return f"{value % (1 << len(signal)):b}" if isinstance(value, int) else str(value)
 
 
 def _is_signed(signal: Any) -> bool:

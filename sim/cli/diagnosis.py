@@ -7,8 +7,10 @@ from ...model.diagnose import Diagnosis
 from .display import print_table, say
 
 
-def show_diagnosis(diagnosis: Diagnosis, subject: str) -> None:
-    """`subject` is what gave the outputs."""
+def show_diagnosis(
+    diagnosis: Diagnosis, subject: str, ports: Mapping[str, int] | None = None
+) -> None:
+    """`subject` is what gave the outputs. `ports` has the example in its own terms."""
     total = len(diagnosis.samples)
     if diagnosis.matches:
         say(f"{subject} {diagnosis}.", bold=True)
@@ -19,10 +21,10 @@ def show_diagnosis(diagnosis: Diagnosis, subject: str) -> None:
         say(f"The nearest behaviour {diagnosis}.")
     say()
     if example := diagnosis.example:
-        where = "" if example.at is None else f", at y{list(example.at)}"
+        where = "" if ports or example.at is None else f", at y{list(example.at)}"
         title = f"The smallest input found that shows the difference{where}:"
         print_table(
-            f"{title}\n{_listed(example.inputs)}",
+            f"{title}\n{_listed(ports or example.inputs)}",
             ["step", diagnosis.expected_name, "observed" if diagnosis.matches else "the nearest"],
             example.steps,
             left=1,

@@ -45,10 +45,28 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @shared.limits
 @click.option("--within-int32", is_flag=True, help="Skip inputs on which C runtimes overflow.")
 @click.option("--hold", is_flag=True, help="Hold each accumulator until its code is out.")
-@click.option("--max-latency", type=INTEGER, default=Request.max_latency, show_default=True)
-@click.option("--samples", type=INTEGER, default=Request.samples, show_default=True)
+@click.option(
+    "--max-latency",
+    type=INTEGER,
+    default=Request.max_latency,
+    show_default=True,
+    help="Cycles to wait for a code.",
+)
+@click.option(
+    "--samples",
+    type=INTEGER,
+    default=Request.samples,
+    show_default=True,
+    help="How many to compare.",
+)
 @options.seed
-@click.option("--on", type=options.choice(SIMULATORS), default="icarus", show_default=True)
+@click.option(
+    "--on",
+    type=options.choice(SIMULATORS),
+    default="icarus",
+    show_default=True,
+    help="The simulator.",
+)
 @click.option("--timeout", type=Integer(1), help="Seconds after which a simulation has hung.")
 @options.as_json
 def command(files: tuple[Path, ...], top: str, as_json: bool, **flags: Any) -> None:
@@ -91,7 +109,7 @@ def _show(checked: Checked, compared: bool) -> None:
         ],
         left=3,
     )
-    show_diagnosis(diagnosis, top)
+    show_diagnosis(diagnosis, top, checked.example_ports)
     for note in checked.notes:
         say(note)
     name = diagnosis.expected_name

@@ -29,6 +29,8 @@ class Checked:
     timing: Timing
     conventions: Conventions
     diagnosis: Diagnosis
+    driven: Mapping[str, Array]
+    """The value of each role for every sample, as its port takes it."""
     left_out: int
     """Samples that were driven but not compared. A note says why."""
     notes: list[str]
@@ -37,11 +39,18 @@ class Checked:
     def mismatches(self) -> int:
         return self.diagnosis.mismatches.size
 
+    @property
+    def example_ports(self) -> dict[str, int] | None:
+        """What was on the ports for the diagnosis's example."""
+        if not (example := self.diagnosis.example):
+            return None
+        return _on_ports(self.device, self.driven, self.diagnosis.samples["index"][example.at])
+
     def report(self) -> dict[str, Any]:
         device, found = self.device, self.conventions
-        driven = found.spans | {"shift": found.shift_means.ports(found.spans["shift"])}
+        spans = found.spans | {"shift": found.shift_means.ports(found.spans["shift"])}
         ports = {
-            role: {"name": name, "bits": device.width(role), "range": driven.get(role)}
+            role: {"name": name, "bits": device.width(role), "range": spans.get(role)}
             for role, name in device.wiring.ports.items()
         }
         return self.diagnosis.report() | {
@@ -49,6 +58,7 @@ class Checked:
             "on": device.simulator,
             "ports": ports,
             "shift_means": str(found.shift_means) if device.width("shift") else None,
+            "example_ports": self.example_ports,
             "latency": self.timing.latency,
             "held": self.timing.held,
             "cycles": device.cycles,
@@ -86,13 +96,18 @@ def check(device: Device, request: Request) -> Checked:
         failed = samples["index"][diagnosis.unexplained]
         notes += _timing_advice(device, timing, driven, outputs, failed)
         notes += limit_advice(device, driven, failed)
-    return Checked(device, timing, found, diagnosis, request.samples - len(samples), notes)
+    return Checked(device, timing, found, diagnosis, driven, request.samples - len(samples), notes)
+
+
+def _on_ports(device: Device, driven: Mapping[str, Array], index: Array) -> dict[str, int]:
+    ports = device.wiring.ports
+    return {ports[role]: int(values[index]) for role, values in driven.items() if role in ports}
 
 
 def _require_known(device: Device, driven: Mapping[str, Array], outputs: Outputs) -> None:
     if (unknown := np.flatnonzero(outputs.unknown)).size:
         ports = device.wiring.ports
-        first = ", ".join(f"{ports[r]} = {driven[r][unknown[0]]}" for r in driven if r in ports)
+        first = ", ".join(f"{k} = {v}" for k, v in _on_ports(device, driven, unknown[0]).items())
         advice = next(limit_advice(device, driven, unknown), device.advice)
         raise SimulationError(
             f"{device.design.top}'s output {ports['out']} has X or Z bits for {unknown.size:,} of "

@@ -109,9 +109,8 @@ class _Ladder:
         for role in ("zero_point", "bias"):
             self.rows[role] = request.span(device, role).clip(0 * self.rows["acc"])
         self.outputs: Outputs = timing.run(device, self.rows)
-        self.product = (self.rows["acc"] + self.rows["bias"]) * self.rows["multiplier"].astype(
-            float
-        )
+        total = self.rows["acc"] + self.rows["bias"]
+        self.product = total * self.rows["multiplier"].astype(float)
         self.hits = self._hits()
 
     def _hits(self) -> Array:

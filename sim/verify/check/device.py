@@ -20,7 +20,7 @@ from ...tools.launch import cocotb_launch, run_cocotb
 from .ports import ports_of
 
 _WIDEST_OUT = 64
-_BASE_SECONDS = 15
+_BASE_SECONDS = 25
 _SECONDS_PER_CYCLE = 0.002
 
 

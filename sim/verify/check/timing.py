@@ -74,7 +74,7 @@ def _steps(device: Device, request: Request) -> dict[str, Array]:
     rng, values = np.random.default_rng(0), request.shift_values(device)
     spans = {role: request.span(device, role) for role in INPUT_ROLES if role != "shift"}
     row = {role: int(span.clip(0)) for role, span in spans.items()} | {"shift": values[0]}
-    rows = [row]
+    rows, largest = [row], spans["acc"].high
 
     def step(role: str, value: float) -> None:
         clipped = int(value if role == "shift" else spans[role].clip(int(value)))
@@ -87,12 +87,10 @@ def _steps(device: Device, request: Request) -> dict[str, Array]:
     spread = np.linspace(0, len(values) - 1, _SHIFTS_TRIED - 2).astype(int)
     for turn, shift in enumerate([*values[:2], *rng.permutation(np.take(sorted(values), spread))]):
         step("multiplier", nearly(spans["multiplier"].high))
-        step("acc", nearly(spans["acc"].high))
+        step("acc", nearly(largest))
         step("shift", shift)
         step("acc", nearly(spans["acc"].low))
-        step(
-            "acc", nearly(spans["acc"].high) / 2 ** rng.integers(spans["acc"].high.bit_length() + 1)
-        )
+        step("acc", nearly(largest) / 2 ** rng.integers(largest.bit_length() + 1))
         step("multiplier", 0)
         if turn % 2:
             step("zero_point", turn)

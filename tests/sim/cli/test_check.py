@@ -75,6 +75,7 @@ def test_a_planted_fault_is_named(qmac, fault, named):
             (37, "16+s", "int8"),
         ),
         (f"rounder {X_TO_Y} --shift 5", ("single", "toward-zero", "wrap"), (0, None, "int4")),
+        (f"typed {X_TO_Y} --shift 8", ("single", "floor", "wrap"), (0, None, "int8")),
         (f"saturator {X_TO_Y}", ("single", "floor", "saturate"), (0, None, "int12")),
         (
             f"shifter {X_TO_Y} --port shift=by --zero-point 3 --activation-min 3 --rounding floor",
@@ -102,6 +103,7 @@ def test_another_arithmetic_is_a_mismatch_in_plain_words(qmac):
     arguments = f"planted {PLANTED} --profile tflite-micro"
     text = qmac(*command("planted", arguments), status=1).stdout
     assert "rounds once, half-up, where tflite-micro rounds twice" in text
+    assert "m = " in text and "zp = " in text  # the example is in the device's own terms
     assert "the same as profile tosa" in text and "after the first rounding" in text
 
 

@@ -130,6 +130,10 @@ module rounder #(parameter IN = 16, OUT = 4, SHIFT = 5) (input [IN-1:0] x, outpu
   assign y = $signed(x) / (1 << SHIFT);
 endmodule
 
+module typed (input shortint x, output byte y);
+  always @* y = x >>> 8;
+endmodule
+
 module saturator (input signed [19:0] x, output signed [11:0] y);
   assign y = x[19:11] == {9{x[19]}} ? x[11:0] : {x[19], {11{!x[19]}}};
 endmodule
