@@ -39,11 +39,11 @@ def test_stimulus_keeps_to_its_spans_and_reaches_ties_and_ends():
         "zero_point": Span(-5, 5),
         "bias": Span(-100, 100),
     }
-    inputs = steered_inputs(np.random.default_rng(0), 4001, spans, INT8)
+    inputs = steered_inputs(np.random.default_rng(0), 10_001, spans, INT8)
     assert {role: (v.min(), v.max()) for role, v in inputs.items()} == spans
     rows = zip(*(values.tolist() for values in inputs.values()), strict=True)
     exact = [Fraction((a + b) * m, 2**n) + z for a, m, n, z, b in rows]
-    assert len(exact) == 4001
+    assert len(exact) == 10_001
     assert sum(v.denominator == 2 and abs(v) < 127 for v in exact) > 50
     assert {-129, -128, 127, 128} <= set(map(round, exact))
 

@@ -155,7 +155,7 @@ def test_a_device_that_gives_no_codes_fails_with_the_cause(qmac, arguments, mess
         ("stuck --port acc=y --port out=x", "y is an output"),
         (f"stuck {X_TO_Y} --port scale=x", "no role 'scale'"),
         (f"stuck {X_TO_Y} --tie x=0", "more than one use"),
-        (f"stuck {X_TO_Y} --parameter W=3", "no parameter W"),
+        (f"stuck {X_TO_Y} --parameter W=3", "parameter W"),
         (f"stuck {X_TO_Y} --parameter W=wide", "is not NAME=NUMBER"),
         (f"stuck {X_TO_Y} --limit acc=5:1", "is empty"),
         (f"stuck {X_TO_Y} --limit acc=70000:80000", "outside what it can take"),
@@ -167,7 +167,8 @@ def test_a_device_that_gives_no_codes_fails_with_the_cause(qmac, arguments, mess
     ],
 )
 def test_bad_flags_are_refused(qmac, arguments, message):
-    assert message in qmac.refusal(*command("broken", arguments))
+    refusal = qmac.refusal(*command("broken", arguments))
+    assert message in refusal.replace("`", "")  # Icarus 13 refuses a parameter itself, in quotes
 
 
 def test_a_compile_error_is_passed_on(qmac, tmp_path):
