@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .logic import ones_below, register, wire
+from .logic import Delay, ones_below, register, wire
 from .rounder import rounded_shape
 
 
@@ -14,7 +14,7 @@ class Clamp(wiring.Component):
     The settings come a clock before their value, to leave time for working out the range.
     """
 
-    latency = 1
+    latency = 2
 
     def __init__(self, code_bits: int) -> None:
         self.code_bits = code_bits
@@ -36,17 +36,19 @@ class Clamp(wiring.Component):
         is_signed = register(m, self.signed, "is_signed")
         wrap = register(m, self.wrap, "wraps")
 
-        value, negative = self.value, self.value[-1]
-        beyond_qmax = wire(m, ~Cat(qmax, Const(0, len(value) - len(qmax))), "beyond_qmax")
-        qmin = wire(m, Mux(is_signed, beyond_qmax, 0), "qmin")
-        size = Mux(negative & is_signed, ~value, value).as_unsigned()
-        outside = wire(m, (size & beyond_qmax).any(), "outside")
+        beyond_qmax = wire(m, ~Cat(qmax, Const(0, len(self.value) - len(qmax))), "beyond_qmax")
+        size = Mux(self.value[-1] & is_signed, ~self.value, self.value).as_unsigned()
+        outside = Delay(m, (size & beyond_qmax).any(), "outside")
+        qmin = wire(m, Mux(is_signed, beyond_qmax[: len(self.code)], 0), "qmin")
+        sign = (self.value[: len(qmin)] & Cat(1, qmax) & qmin).any()
 
-        sign_bit = Cat(1, qmax) & qmin
-        wrapped = (value[: len(qmax)] & qmax) | Mux((value.as_unsigned() & sign_bit).any(), qmin, 0)
-        code = Mux(outside & ~wrap, Mux(negative, qmin, qmax), wrapped)
-        m.d.comb += [
-            self.code.eq(register(m, code[: len(self.code)], "fitted")),
-            self.overflowed.eq(register(m, outside, "flag")),
-        ]
+        # Either way the code is some low bits under some copies of a sign.
+        negative = register(m, self.value[-1], "negative")
+        saturate = wire(m, outside[1] & register(m, ~wrap, "saturates"), "saturate")
+        low = Mux(saturate, Mux(negative, 0, -1), register(m, self.value[: len(qmax)], "low"))
+        fill = Mux(saturate, negative, register(m, sign, "sign"))
+        code = (low[: len(qmax)] & register(m, qmax, "mask")) | Mux(
+            fill, register(m, qmin, "top"), 0
+        )
+        m.d.comb += [self.code.eq(register(m, code, "fitted")), self.overflowed.eq(outside[2])]
         return m

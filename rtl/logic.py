@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data
 
 from ..model.formats import Choice
@@ -14,6 +14,13 @@ def wire(m: Module, value: Value, name: str) -> Value:
     named = Signal(value.shape(), name=name)
     m.d.comb += named.eq(value)
     return named
+
+
+def boundary(m: Module, value: Value, name: str) -> Value:
+    """A wire that synthesis must keep, so that it cannot trade a short path for fewer LUTs."""
+    kept = Signal(value.shape(), name=name, attrs={"keep": 1})
+    m.d.comb += kept.eq(value)
+    return kept
 
 
 def register(m: Module, value: Value, name: str, enable: Value | None = None) -> Value:
@@ -34,7 +41,7 @@ def local_copy(m: Module, value: Value, name: str) -> Value:
 class Delay:
     """A signal's past: `delay[n]` is its value `n` clocks ago. Taps share their registers.
 
-    With `reset_to`, a reset rewrites that past, as control signals need.
+    With `reset_to`, 0 or 1, a reset rewrites that past, as control signals need.
     """
 
     def __init__(self, m: Module, value: Value, name: str, reset_to: int | None = None) -> None:
@@ -42,15 +49,19 @@ class Delay:
         self._value, self._taps = value, [Value.cast(value)]
 
     def __getitem__(self, clocks: int) -> Value:
-        while len(self._taps) <= clocks:
-            tap = Signal(
-                self._taps[0].shape(),
-                name=f"{self._name}_{len(self._taps)}",
-                init=self._reset_to or 0,
+        if (missing := clocks + 1 - len(self._taps)) > 0:
+            # One long shift register costs Icarus much less than a register for each clock.
+            shape, name = self._taps[0].shape(), f"{self._name}_{clocks}"
+            init = -1 if self._reset_to else 0
+            line = Signal(
+                signed(missing * shape.width),
+                name=name,
+                init=init,
                 reset_less=self._reset_to is None,
             )
-            self._m.d.sync += tap.eq(self._taps[-1])
-            self._taps.append(tap)
+            self._m.d.sync += line.eq(Cat(self._taps[-1], line))
+            stages = (line.word_select(i, shape.width) for i in range(missing))
+            self._taps += [stage.as_signed() if shape.signed else stage for stage in stages]
         return _shaped_like(self._value, self._taps[clocks])
 
 

@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..model.formats import Format
-from .logic import register, wire
+from .logic import boundary, register, wire
 
 # An 8-bit code less an 8-bit zero point, and the product of two.
 OPERAND = signed(9)
@@ -68,24 +68,29 @@ class MacCell(wiring.Component):
         the top of that range, or borrow at the bottom: the upper half's step is known early.
         """
         acc_low = Signal(PRODUCT.width, reset_less=True)
-        acc_high = Signal(self.acc_bits - PRODUCT.width + 1, reset_less=True)  # under the flag
-        high, overflowed = acc_high[:-1], acc_high[-1]
         upward, negative = wire(m, acc_low[-1], "upward"), wire(m, product[-1], "negative")
-
-        sign_bit = 1 << len(high) - 1
-        at_end = wire(m, high == Mux(upward, sign_bit - 1, sign_bit), "at_end")
-        stuck = wire(m, at_end & self.saturate, "stuck")
-        stepped = (high.as_signed() - Cat(1, upward).as_signed())[: len(high)]
         low = wire(m, acc_low + product.as_unsigned(), "low")
         crossed = wire(m, low[-1] ^ negative, "crossed")
 
-        # Two select lines serve each half, so that a bit's next value is one 4-input LUT.
-        fill = wire(m, crossed & (stuck & ~self.first), "fill")
-        which = wire(m, self.first | (fill & upward), "which")
+        # The upper half, the flag, and whether that half is its largest or smallest value.
+        upper = Signal(self.acc_bits - PRODUCT.width + 2, reset_less=True)
+        acc_high, overflowed, extreme = wire(m, upper[:-2], "acc_high"), upper[-2], upper[-1]
+        at_end = wire(m, (extreme | (len(acc_high) == 1)) & (upward ^ acc_high[-1]), "at_end")
+        stuck = boundary(m, at_end & self.saturate, "stuck")
+
+        # With two select lines, each bit's next value is one 4-input LUT.
+        fill = boundary(m, crossed & (stuck & ~self.first), "fill")
+        which = boundary(m, self.first | Mux(stuck, low[-1] & ~negative, 0), "which")
         ones = Mux(which, (1 << len(acc_low)) - 1, 0)
         m.d.sync += acc_low.eq(Mux(fill, ones, Mux(which, product.as_unsigned(), low[:-1])))
 
-        move = wire(m, Mux(self.first, negative, crossed & ~stuck), "move")
-        next_high = Mux(self.first, Mux(move, 2 * sign_bit - 1, 0), Mux(move, stepped, high))
-        m.d.sync += acc_high.eq(Cat(next_high, (overflowed | (crossed & at_end)) & ~self.first))
-        return Cat(acc_low, acc_high)
+        sign_bit = 1 << len(acc_high) - 1
+        stepped = (acc_high.as_signed() - Cat(1, upward).as_signed())[: len(acc_high)]
+        near_end = acc_high[1:] == Mux(upward, sign_bit - 1 >> 1, sign_bit >> 1)
+        flag = wire(m, (overflowed | (crossed & at_end)) & ~self.first, "flag")
+        moved = Mux(self.first, Mux(negative, 2 * sign_bit - 1, 0), stepped)
+        move = boundary(m, self.first | (crossed & ~stuck), "move")
+        m.d.sync += upper.eq(
+            Mux(move, Cat(moved, flag, near_end & ~self.first), Cat(acc_high, flag, extreme))
+        )
+        return Cat(acc_low, upper[:-1])

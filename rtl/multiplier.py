@@ -12,7 +12,7 @@ _HALF = 16
 class Multiplier(wiring.Component):
     """`a * b`, for a signed or unsigned `a` and an unsigned `b`, each of 17 to 33 bits."""
 
-    latency = 5
+    latency = 4
 
     def __init__(self, a: Shape, b: Shape) -> None:
         product = Shape(a.width + b.width, a.signed)
@@ -23,10 +23,10 @@ class Multiplier(wiring.Component):
         # Each block gets its own copy of the halves that it multiplies.
         a, a_again = (local_copy(m, self.a, name) for name in ("a_for_ends", "a_for_crossed"))
         b, b_again = (local_copy(m, self.b, name) for name in ("b_for_ends", "b_for_crossed"))
-        low_high = Delay(m, a_again[:_HALF] * _high(b_again), "low_high")[2]
-        crossed = low_high + Delay(m, _high(a_again) * b_again[:_HALF], "high_low")[2]
+        low_high = register(m, a_again[:_HALF] * _high(b_again), "low_high")
+        crossed = low_high + register(m, _high(a_again) * b_again[:_HALF], "high_low")
         # The low and the high product do not overlap, so they need no adder between them.
-        ends = Delay(m, Cat(a[:_HALF] * b[:_HALF], _high(a) * _high(b)), "ends")[3]
+        ends = Delay(m, Cat(a[:_HALF] * b[:_HALF], _high(a) * _high(b)), "ends")[2]
         total = ends[_HALF:].as_signed() + register(m, crossed, "crossed")
         m.d.comb += self.product.eq(register(m, Cat(ends[:_HALF], total), "total"))
         return m

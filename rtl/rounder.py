@@ -7,6 +7,7 @@ from amaranth.lib.wiring import In, Out
 from ..model.formats import Rounding
 from .logic import Delay, ones_below, register, select, wire
 
+_GROUP = 24  # as many bits as there is time to OR in the first stage
 _FINE = 3  # the low bits of the shift, which are left for the second stage
 
 
@@ -41,13 +42,19 @@ class Rounder(wiring.Component):
         halves, start = Cat(0, self.value).as_signed(), Cat(Const(0, _FINE), self.shift[_FINE:])
         window, below, above = _window(m, halves, start, self.kept + (1 << _FINE))
         coarse = register(m, Cat(window, halves[-1]).as_signed(), "coarse")
-        below, above = register(m, below, "below"), register(m, above, "above")
+        below, above = (
+            register(m, _any_of_each(m, below), "below"),
+            register(m, _any_of_each(m, above), "above"),
+        )
         start = register(m, self.shift[:_FINE], "fine")
 
         window, fine_below, fine_above = _window(m, coarse, start, self.kept + 1)
-        negative, far = coarse[-1], above | fine_above
+        negative, far = coarse[-1], above.any() | fine_above.any()
         floor = register(m, Cat(window[1:], far ^ negative, negative), "floor")
-        half, rest = register(m, window[0], "half"), register(m, below | fine_below, "rest")
+        half, rest = (
+            register(m, window[0], "half"),
+            register(m, below.any() | fine_below.any(), "rest"),
+        )
 
         goes_up = {
             Rounding.FLOOR: Const(0),
@@ -64,12 +71,17 @@ class Rounder(wiring.Component):
 
 
 def _window(m: Module, value: Value, start: Value, width: int) -> tuple[Value, Value, Value]:
-    """`width` bits of `value` from bit `start` up, and two facts about the others.
+    """`width` bits of `value` from bit `start` up, and two masks of the others.
 
-    They are whether any bit below the window is set, and whether any above is not the sign.
+    They are the bits below the window that are set, and those above it that are not the sign.
     """
     before = wire(m, ones_below(start, min(len(value), 1 << len(start))), "before")
-    below = (value[: len(before)] & before).any()
+    below = value[: len(before)] & before
     high = value[width:-1]
-    above = (Mux(value[-1], ~high, high) & ~Cat(before, Const(0, len(high)))[: len(high)]).any()
+    above = Mux(value[-1], ~high, high) & ~Cat(before, Const(0, len(high)))[: len(high)]
     return wire(m, (value >> start)[:width], "window"), below, above
+
+
+def _any_of_each(m: Module, bits: Value) -> Value:
+    bits = wire(m, bits, "outside")
+    return Cat(bits[start : start + _GROUP].any() for start in range(0, len(bits), _GROUP))

@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Module, Mux, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .logic import Delay, register, wire
+from .logic import Delay, boundary, register, wire
 
 SIGNIFICAND_BITS = 24
 _STEPS_IN_A_CLOCK = 3
@@ -41,7 +41,7 @@ class Trimmer(wiring.Component):
         high = wire(m, Mux(self.to_float32, self.value[SIGNIFICAND_BITS:], 0), "high")
         excess = Mux(high[-1], ~high[:-1], high[:-1])
         for step in range((span - 1).bit_length()):
-            hold = register if step == _STEPS_IN_A_CLOCK else wire
+            hold = {0: boundary, _STEPS_IN_A_CLOCK: register}.get(step, wire)
             excess = hold(m, excess, f"excess_{step}")
             excess |= excess[1 << step :]
         mask = Delay(m, excess | Delay(m, self.drop, "drop")[early], "mask")
