@@ -31,7 +31,6 @@ def table_rows(name):
 )
 def test_examples(page, tmp_path):
     shutil.copytree(ROOT / "docs/examples", tmp_path / "docs/examples")
-    shutil.copytree(ROOT / "docs/examples", tmp_path, dirs_exist_ok=True)
     tools = [Path(sys.executable).parent, os.environ["PATH"], *ROOT.glob(".tools/*/bin")]
     env = os.environ | {"PATH": os.pathsep.join(map(str, tools))}
     for language, command in (("sh", ["sh", "-ec"]), ("python", [sys.executable, "-c"])):

@@ -1,5 +1,6 @@
 """Where a command computes (`--on` and the flags that go with it), and how it reports on that."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields
@@ -160,5 +161,6 @@ def _describe(engine: "RtlEngine") -> tuple[bool, str]:
 
 def _waves_advice(engine: "RtlEngine") -> str:
     if engine.wave_files:
-        return f"Waves: {', '.join(map(str, engine.wave_files))}"
+        view = shlex.quote(str(engine.wave_files[0].with_suffix(".gtkw")))
+        return f"Waves: {', '.join(map(str, engine.wave_files))}. To look: gtkwave {view}"
     return f"Replay it with waves: {this_command('--waves')}"

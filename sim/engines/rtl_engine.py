@@ -14,8 +14,8 @@ from ...tb import Scoreboard, Traffic
 from ...tb.environment import hardware_environment
 from ...tb.packing import code_format, top_for
 from ...tb.playback import Observation, Playback
-from ..tools import icarus, verilator
-from ..tools.design import require_ports
+from ..tools import verilator
+from ..tools.elaboration import require_ports
 from ..tools.launch import SIMULATORS, Launch, cocotb_launch, keep_waves
 from ..tools.verilog import relevant
 from ..tools.wave_views import write_views
@@ -117,11 +117,10 @@ class RtlEngine:
         """Compile `top` with a player. Subclasses may build it another way."""
         design, ports = self.hardware.design(top, build), ports_of(top, build)
         waves = self._waves is not None
+        if top in self.hardware.own_tops:
+            require_ports(design, self.name, ports.widths)
         if not self._cocotb:
             return Launch([verilator.compile_player(design, ports, waves)], dict(os.environ))
-        if self.name == "icarus" and top in self.hardware.own_tops:
-            actual = icarus.port_widths(icarus.compile_design(design, waves), design.top)
-            require_ports(design.top, actual, ports.widths)
         environment = hardware_environment(top, build)
         return cocotb_launch(design, self.name, "qmac.tb.server", environment, waves)
 

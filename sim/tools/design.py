@@ -53,14 +53,3 @@ def modules_in(sources: tuple[Path, ...]) -> set[str]:
     """The names of the modules that these files define."""
     texts = (re.sub(r"//.*|/\*[\s\S]*?\*/", " ", read_source(file)) for file in sources)
     return {name for text in texts for name in re.findall(r"\bmodule\s+\\?([^\s(;#]+)", text)}
-
-
-def require_ports(top: str, actual: Mapping[str, int], expected: Mapping[str, int]) -> None:
-    for name, width in expected.items():
-        if name not in actual:
-            raise InputError(f"{top} has no port {name}; its ports are {', '.join(actual)}")
-        if actual[name] != width:
-            raise InputError(
-                f"{top}'s port {name} is {actual[name]} bits wide, not {width}: "
-                "do --rows, --cols and --lanes match the Verilog?"
-            )

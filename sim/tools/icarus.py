@@ -1,6 +1,5 @@
 """Compiling for Icarus Verilog."""
 
-import re
 from pathlib import Path
 
 from ...model import InputError
@@ -32,12 +31,3 @@ def compile_design(design: Design, waves: bool = False) -> Path:
     return (
         cached("icarus", [identity(iverilog), str(waves), *design.fingerprint()], make) / "sim.vvp"
     )
-
-
-def port_widths(compiled: Path, top: str) -> dict[str, int]:
-    """The top module's ports, as Icarus elaborated them."""
-    text = compiled.read_text("utf-8", "replace")
-    scope = text.partition(f'.scope module, "{top}" "{top}"')[2].partition(".scope")[0]
-    return {
-        name: int(width) for width, name in re.findall(r'\.port_info \d+ /\w+ (\d+) "(.*)"', scope)
-    }

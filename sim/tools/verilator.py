@@ -1,16 +1,15 @@
 """Compiling for Verilator: with qmac's clock loop, or with cocotb's."""
 
 import os
-import re
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...model import InputError
 from ...rtl.ports import Ports
 from .cache import cached
-from .design import Design, require_ports
+from .design import Design
 from .errors import MissingToolError
 from .programs import candidates, identity, require, run
 
@@ -24,15 +23,8 @@ def compile_player(
     design: Design, ports: Ports, waves: bool = False, flags: Sequence[str] = ()
 ) -> Path:
     """The cached program that plays beats into `design`. `flags` are more for Verilator."""
-    header = _ports_header(ports)
-
-    def prepare(folder: Path) -> None:
-        require_ports(design.top, _port_widths(folder), ports.widths)
-        (folder / "ports.h").write_text(header)
-
-    return _compile(
-        require("verilator"), design, _CLOCK_LOOP, waves, ["-O3", *flags], header, prepare
-    )
+    verilator = require("verilator")
+    return _compile(verilator, design, _CLOCK_LOOP, waves, ["-O3", *flags], _ports_header(ports))
 
 
 def compile_for_cocotb(design: Design, waves: bool = False) -> Path:
@@ -59,7 +51,6 @@ def _compile(
     waves: bool,
     flags: list[str],
     header: str = "",
-    prepare: Callable[[Path], None] = lambda folder: None,
 ) -> Path:
     flags = [*flags, *_FLAGS, *["--trace"] * waves]
     flags += [f"-G{name}={value}" for name, value in design.parameters.items()]
@@ -72,18 +63,13 @@ def _compile(
             command: list[str | Path] = [verilator, "--cc", "--exe", "--prefix", "Vtop", "--no-MMD"]
             command += ["--Mdir", work, "--top-module", design.top, *flags, *design.arguments()]
             run([*command, work / "main.cpp"], error=InputError)
-            prepare(work)
+            (work / "ports.h").write_text(header)
             make_flags = [f"-j{os.cpu_count()}", "OPT_FAST=-O2", "OPT_GLOBAL=-O1"]
             run([require("make"), "-f", "Vtop.mk", *make_flags], cwd=work, beside=verilator)
             shutil.move(work / "Vtop", folder)
 
     sources = [identity(verilator), *flags, header, main.read_bytes(), *design.fingerprint()]
     return cached("verilator", sources, make) / "Vtop"
-
-
-def _port_widths(folder: Path) -> dict[str, int]:
-    declared = re.findall(r"VL_(?:IN|OUT)\w*\(&(\w+),(\d+),(\d+)", (folder / "Vtop.h").read_text())
-    return {name: int(high) - int(low) + 1 for name, high, low in declared}
 
 
 def _ports_header(ports: Ports) -> str:

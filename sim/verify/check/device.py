@@ -15,9 +15,9 @@ from ....model.arrays import Array
 from ....model.diagnose.behaviour import narrowed
 from ....tb.device import INPUT_ROLES, ROLES
 from ...tools.design import Design
+from ...tools.elaboration import read_ports
 from ...tools.errors import SimulationError
 from ...tools.launch import cocotb_launch, run_cocotb
-from .ports import ports_of
 
 _WIDEST_OUT = 64
 _BASE_SECONDS = 25
@@ -56,7 +56,7 @@ class Device:
     ) -> None:
         """Compile the design, and refuse a wiring that does not fit it."""
         self.design, self.wiring, self.simulator, self.timeout = design, wiring, simulator, timeout
-        self.ports = ports_of(design, simulator)
+        self.ports = read_ports(design, simulator)
         self.cycles = 0
         self.declared_signed: set[str] = set()
         """The roles whose ports are declared signed. Known once anything has been played."""

@@ -5,7 +5,7 @@ import pytest
 
 from qmac.sim.tools.cache import cached
 from qmac.sim.tools.design import Design
-from qmac.sim.tools.icarus import compile_design, port_widths
+from qmac.sim.tools.elaboration import read_ports
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +42,4 @@ def test_an_edit_to_an_included_file_is_seen(tmp_path):
     (tmp_path / "top.v").write_text('`include "size.vh"\nmodule top(input [`TOP:0] a); endmodule')
     for width in (3, 5):
         (tmp_path / "size.vh").write_text(f"`define TOP {width - 1}\n")
-        assert port_widths(compile_design(Design((tmp_path / "top.v",), "top")), "top") == {
-            "a": width
-        }
+        assert read_ports(Design((tmp_path / "top.v",), "top"), "icarus")["a"].width == width

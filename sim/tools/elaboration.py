@@ -1,16 +1,16 @@
 """The ports of a design, as a simulator elaborates them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ....model import InputError
-from ...tools import icarus
-from ...tools.cache import cached
-from ...tools.design import Design, modules_in
-from ...tools.programs import identity, require, run
+from ...model import InputError
+from . import icarus
+from .cache import cached
+from .design import Design, modules_in
+from .programs import identity, require, run
 
 
 class Port(NamedTuple):
@@ -18,8 +18,21 @@ class Port(NamedTuple):
     is_input: bool
 
 
-def ports_of(design: Design, simulator: str) -> dict[str, Port]:
+def read_ports(design: Design, simulator: str) -> dict[str, Port]:
     return _from_icarus(design) if simulator == "icarus" else _from_verilator(design)
+
+
+def require_ports(design: Design, simulator: str, expected: Mapping[str, int]) -> None:
+    """Refuse Verilog that does not have the ports, of the widths, that its top should."""
+    actual = read_ports(design, simulator)
+    for name, width in expected.items():
+        if name not in actual:
+            raise InputError(f"{design.top} has no port {name}; its ports are {', '.join(actual)}")
+        if actual[name].width != width:
+            raise InputError(
+                f"{design.top}'s port {name} is {actual[name].width} bits wide, not {width}: "
+                "do --rows, --cols and --lanes match the Verilog?"
+            )
 
 
 @contextmanager
@@ -37,9 +50,8 @@ def _compiling(design: Design, advice: str = "") -> Iterator[None]:
 def _from_icarus(design: Design) -> dict[str, Port]:
     with _compiling(design, "\nFor SystemVerilog that Icarus cannot read, try --on verilator."):
         text = icarus.compile_design(design).read_text("utf-8", "replace")
-    scope = text.partition(f'.scope module, "{design.top}" "{design.top}"')[2].partition(".scope")[
-        0
-    ]
+    _, _, from_top = text.partition(f'.scope module, "{design.top}" "{design.top}"')
+    scope, _, _ = from_top.partition(".scope")
     # Icarus only warns of a parameter that it cannot set.
     settable = re.findall(r'\.param/\w+ "(.*?)" 0 ', scope)
     for name in design.parameters:
