@@ -62,7 +62,7 @@ def _parse(text: str) -> TextTable:
     rows = [Row(number, _split(line, delimiter)) for number, line in body]
     above = lines[: len(lines) - len(body)]
     heading = _split(above[-1][1], delimiter) if above else []
-    _refuse_labels(rows, heading)
+    _refuse_doubtful_columns(rows, heading)
 
     rows = _rectangular(rows, delimiter)
     rows = _with_decimal_points(rows, delimiter)
@@ -90,7 +90,7 @@ def _lines(text: str) -> list[tuple[int, str]]:
             rows.append((start + part.count("\n") - row.count("\n"), row.replace("\n", " ")))
             start += part.count("\n")
         numbered = rows
-    return [(number, line) for number, line in numbered if line.strip(' \t,;"\xa0\x1a\u200b\ufeff')]
+    return [(number, line) for number, line in numbered if line.strip(' \t,;"`\xa0\x1a\u200b\ufeff')]
 
 
 def _is_heading(line: str) -> bool:
@@ -110,13 +110,17 @@ def _split(line: str, delimiter: str | None) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _refuse_labels(rows: list[Row], heading: list[str]) -> None:
-    """Row and column numbers, as pandas writes them, would pass for data."""
+def _refuse_doubtful_columns(rows: list[Row], heading: list[str]) -> None:
+    """An empty column would pass for a margin, and the numbers that pandas adds for data."""
 
     def counts(cells: list[str]) -> bool:
         return any(cells == [str(start + i) for i in range(len(cells))] for start in (0, 1))
 
     first, *rest = rows
+    if len(heading) == len(first.cells):
+        for name, cell in zip(heading, first.cells, strict=True):
+            if name and not cell and any(heading[1:]):
+                raise InputError(f"line {first.line}: the cell under {name[:40]!r} is empty")
     labelled = heading[:1] and heading[0].lower() in ("", "index", "id", "row", "unnamed: 0")
     if labelled and counts([row.cells[0] for row in rows]):
         raise InputError(f"line {first.line}: the first column looks like row numbers; remove it")

@@ -25,6 +25,7 @@ SAME = {
 REFUSED = {
     "1,2,3\n4,5\n": "line 2 has 2 values",
     "1,,3\n4,5,6\n": "line 1: a cell is empty",
+    "a,b,c\n1,2,\n3,4,\n": "line 2: the cell under 'c' is empty",
     "1,2,x\n4,5,6\n": "line 1: 'x' is not a number",
     "x 2 3\n4 5 6\n": "line 1: 'x' is not a number",
     "O.5\n1\n": "line 1: 'O.5' is not a number",
