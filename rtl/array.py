@@ -47,7 +47,6 @@ class Array(wiring.Component):
     def elaborate(self, platform: None) -> Module:
         m = Module()
         m.submodules.sequencer = sequencer = Sequencer(self.build)
-        finish = sequencer.finish
         m.d.comb += [
             sequencer.offered.eq(self.x.valid & self.w.valid & self.cfg.valid),
             sequencer.last.eq(self.x.payload[-1]),
@@ -56,25 +55,33 @@ class Array(wiring.Component):
             sequencer.room.eq(self.room),
             self.x.ready.eq(sequencer.take),
             self.w.ready.eq(sequencer.take),
-            self.cfg.ready.eq(finish),
+            self.cfg.ready.eq(sequencer.finish),
             self.issue.eq(sequencer.draining),
         ]
-        self._drain(m, sequencer, self._cells(m, sequencer.take, finish))
+        self._drain(m, sequencer, self._cells(m, sequencer.take, sequencer.finish))
         return m
+
+    def _feed(self, m: Module, take: Value) -> tuple[Value, Value]:
+        """All of x and all of w, less their zero points, a clock later. They are 0 in a stall."""
+        tile, columns = self.settings.header, self.settings["items"]
+        xs = (
+            _centre(self.x.payload.word_select(row, 8), tile.x_zero_point, tile.x_signed)
+            for row in range(self.build.rows)
+        )
+        ws = (
+            _centre(self.w.payload.word_select(col, 8), columns[col].w_zero_point, tile.w_signed)
+            for col in range(self.build.cols)
+        )
+        return (
+            register(m, Cat(Mux(take, x, 0) for x in xs), "x_centred"),
+            register(m, Cat(Mux(take, w, 0) for w in ws), "w_centred"),
+        )
 
     def _cells(self, m: Module, take: Value, finish: Value) -> list[Value]:
         """Build the cells. Their results are in the order that they drain."""
         tile, rows, cols = self.settings.header, range(self.build.rows), range(self.build.cols)
-        xs, ws = [], []
-        for row in rows:
-            x = _centre(self.x.payload.word_select(row, 8), tile.x_zero_point, tile.x_signed)
-            xs.append(Mux(take, x, 0))
-        for col in cols:
-            zero_point = self.settings["items"][col].w_zero_point
-            w = _centre(self.w.payload.word_select(col, 8), zero_point, tile.w_signed)
-            ws.append(Mux(take, w, 0))
         # An FPGA's multipliers lie far apart, and each takes half a clock: too long to share.
-        x_all, w_all = register(m, Cat(xs), "x_centred"), register(m, Cat(ws), "w_centred")
+        x_all, w_all = self._feed(m, take)
         x_of_col = [local_copy(m, x_all, f"x_of_col{col}") for col in cols]
         w_of_row = [local_copy(m, w_all, f"w_of_row{row}") for row in rows]
 
@@ -99,10 +106,9 @@ class Array(wiring.Component):
 
     def _drain(self, m: Module, sequencer: Sequencer, results: list[Value]) -> None:
         build = self.build
-        read = _READ
         draining = register(m, self.settings, "draining", enable=sequencer.free)
         beat = Delay(m, sequencer.beat, "beat")
-        header = Delay(m, draining.header, "header")[read + 1]
+        header = Delay(m, draining.header, "header")[_READ + 1]
         saturate = wire(m, is_mode(header.acc_overflow, Overflow.SATURATE), "saturate_bias")
         used = Delay(m, sequencer.used, "used")
 
@@ -114,8 +120,8 @@ class Array(wiring.Component):
             if visits not in columns:
                 items = [draining["items"][col].as_value() for col in visits]
                 chosen = self.column[lane].shape()(select(beat[0], items))
-                columns[visits] = Delay(m, chosen, f"column{lane}")[read + 1]
-            result = register(m, select(beat[read], [results[i] for i in cells]), f"sum{lane}")
+                columns[visits] = Delay(m, chosen, f"column{lane}")[_READ + 1]
+            result = register(m, select(beat[_READ], [results[i] for i in cells]), f"sum{lane}")
             total, overflow = add_and_fit(
                 m, result[:-1].as_signed(), columns[visits].bias, saturate
             )
@@ -126,10 +132,10 @@ class Array(wiring.Component):
             ]
         m.d.comb += [
             self.header.eq(header),
-            self.valid.eq(Delay(m, sequencer.draining, "valid", reset_to=0)[read + 2]),
-            self.last.eq(Delay(m, sequencer.free, "ending")[read + 2]),
-            self.used.eq(used[read + 2]),
-            self.overflow.eq(register(m, Cat(overflows) & used[read + 1], "overflowed")),
+            self.valid.eq(Delay(m, sequencer.draining, "valid", reset_to=0)[_READ + 2]),
+            self.last.eq(Delay(m, sequencer.free, "ending")[_READ + 2]),
+            self.used.eq(used[_READ + 2]),
+            self.overflow.eq(register(m, Cat(overflows) & used[_READ + 1], "overflowed")),
         ]
 
 

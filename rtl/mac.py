@@ -5,7 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from ..model.formats import Format
-from .logic import boundary, register, wire
+from .logic import register, wire
 
 # An 8-bit code less an 8-bit zero point, and the product of two.
 OPERAND = signed(9)
@@ -20,6 +20,28 @@ def add_and_fit(m: Module, acc: Value, term: Value, saturate: Value) -> tuple[Va
     overflow = wire(m, overflow, "overflow")
     limit = Mux(negative, -format.qmin, format.qmax)
     return wire(m, Mux(overflow & saturate, limit, exact[: format.bits]), "total"), overflow
+
+
+class Steering(wiring.Component):
+    """The select lines of a wide accumulator. Each is one LUT after the lower half's carry.
+
+    It is a module so that synthesis can keep it whole. Merged with the bits that it steers, it
+    comes out two LUTs deeper.
+    """
+
+    def __init__(self) -> None:
+        inputs = dict.fromkeys(("carry", "negative", "stuck", "first"), In(1))
+        super().__init__(inputs | dict.fromkeys(("crossed", "fill", "which", "move"), Out(1)))
+
+    def elaborate(self, platform: None) -> Module:
+        m = Module()
+        m.d.comb += [
+            self.crossed.eq(self.carry ^ self.negative),
+            self.fill.eq(self.crossed & (self.stuck & ~self.first)),
+            self.which.eq(self.first | (self.carry & Mux(self.negative, 0, self.stuck))),
+            self.move.eq(self.first | (self.crossed & ~self.stuck)),
+        ]
+        return m
 
 
 class MacCell(wiring.Component):
@@ -70,27 +92,30 @@ class MacCell(wiring.Component):
         acc_low = Signal(PRODUCT.width, reset_less=True)
         upward, negative = wire(m, acc_low[-1], "upward"), wire(m, product[-1], "negative")
         low = wire(m, acc_low + product.as_unsigned(), "low")
-        crossed = wire(m, low[-1] ^ negative, "crossed")
 
         # The upper half, the flag, and whether that half is its largest or smallest value.
         upper = Signal(self.acc_bits - PRODUCT.width + 2, reset_less=True)
         acc_high, overflowed, extreme = wire(m, upper[:-2], "acc_high"), upper[-2], upper[-1]
         at_end = wire(m, (extreme | (len(acc_high) == 1)) & (upward ^ acc_high[-1]), "at_end")
-        stuck = boundary(m, at_end & self.saturate, "stuck")
+        m.submodules.steering = steer = Steering()
+        m.d.comb += [
+            steer.carry.eq(low[-1]),
+            steer.negative.eq(negative),
+            steer.stuck.eq(at_end & self.saturate),
+            steer.first.eq(self.first),
+        ]
 
         # With two select lines, each bit's next value is one 4-input LUT.
-        fill = boundary(m, crossed & (stuck & ~self.first), "fill")
-        which = boundary(m, self.first | Mux(stuck, low[-1] & ~negative, 0), "which")
-        ones = Mux(which, (1 << len(acc_low)) - 1, 0)
-        m.d.sync += acc_low.eq(Mux(fill, ones, Mux(which, product.as_unsigned(), low[:-1])))
+        ones = Mux(steer.which, (1 << len(acc_low)) - 1, 0)
+        bits = Mux(steer.which, product.as_unsigned(), low[:-1])
+        m.d.sync += acc_low.eq(Mux(steer.fill, ones, bits))
 
         sign_bit = 1 << len(acc_high) - 1
         stepped = (acc_high.as_signed() - Cat(1, upward).as_signed())[: len(acc_high)]
         near_end = acc_high[1:] == Mux(upward, sign_bit - 1 >> 1, sign_bit >> 1)
-        flag = wire(m, (overflowed | (crossed & at_end)) & ~self.first, "flag")
+        flag = wire(m, (overflowed | (steer.crossed & at_end)) & ~self.first, "flag")
         moved = Mux(self.first, Mux(negative, 2 * sign_bit - 1, 0), stepped)
-        move = boundary(m, self.first | (crossed & ~stuck), "move")
         m.d.sync += upper.eq(
-            Mux(move, Cat(moved, flag, near_end & ~self.first), Cat(acc_high, flag, extreme))
+            Mux(steer.move, Cat(moved, flag, near_end & ~self.first), Cat(acc_high, flag, extreme))
         )
         return Cat(acc_low, upper[:-1])

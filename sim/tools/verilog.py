@@ -15,7 +15,7 @@ from .programs import run
 
 # Amaranth's own script leaves `always @*` blocks, which under SystemVerilog rules do not run
 # until an input changes, so that their outputs start as X. A full `proc` leaves none.
-# The only attributes left are `keep`, and the `init` that becomes a register's declared value.
+# The attributes left tell synthesis what to keep, or become a register's declared value.
 _SCRIPT = """\
 read_rtlil <<rtlil
 {rtlil}
@@ -24,6 +24,7 @@ proc -norom
 memory_collect
 attrmap -remove src
 attrmap -remove init w:* t:$dff %co1:+[Q] %d
+attrmap -modattr -map generator="Amaranth" keep_hierarchy=1 *.steering
 attrmap -modattr -remove src -remove generator -remove top
 write_verilog
 """
