@@ -91,6 +91,10 @@ def hard_quantize_job(rng: Generator, size: int, code_bits: int = 8) -> Quantize
     # From 2^22 up, a float's last bits are in the code.
     result = mix(rng, rng.integers(22, 31, size), rng.integers(-30, 35, size))
     result = np.where(rng.random(size) < 0.1, rng.integers(-153, -146, size), result)
+    if not divide:  # no quotient of two floats is a midpoint
+        tied = rng.random(size) < 0.3
+        r, factor, result = np.where(tied, _double_ties(rng, size), (r, factor, result))
+        result = result.astype(int)
     exponent = mix(rng, rng.integers(-20, 10, size), rng.integers(-126, 128, size))
     with np.errstate(over="ignore", under="ignore"):
         scale = np.ldexp(factor if divide else 1 / factor, exponent)
@@ -102,6 +106,16 @@ def hard_quantize_job(rng: Generator, size: int, code_bits: int = 8) -> Quantize
         reals = np.ldexp(r * rng.choice([-1, 1], size), result + exponent).astype(np.float32)
     reals = np.where(rng.random(size) < 0.7, reals, steered_reals(rng, size, q))
     return replace(job, x=reals, quantization=q, overflow=_revealing(rng))
+
+
+def _double_ties(rng: Generator, size: int) -> tuple[Array, Array, Array]:
+    """Two factors and an exponent: a product midway between two floats, one a multiple of 1/2."""
+    places = rng.integers(1, _DIGITS - 1, size)
+    halves = rng.integers(1 << _DIGITS - places, (2 << _DIGITS - places) - 2)
+    nudge = rng.choice([-1, 1], size)
+    midpoints = (halves + np.arange(3)[:, None] << places) + nudge
+    thrice = np.where(midpoints % 3, 0, midpoints).sum(axis=0)
+    return thrice // 3, np.full(size, 3), -places - 1
 
 
 def _near_midpoints(rng: Generator, size: int, divide: bool) -> tuple[Array, Array]:

@@ -44,12 +44,16 @@ def regression_job(rng: Generator, top: Top, build: Build) -> Job:
     """As `random_job`, or else a longer one of hard cases for the arithmetic."""
     if top is Top.ARRAY or rng.random() < 0.5:
         return random_job(rng, top, build)
-    size = int(rng.integers(32, 128))
+    return hard_job(rng, top, build, int(rng.integers(32, 128)))
+
+
+def hard_job(rng: Generator, top: Top, build: Build, size: int) -> Job:
+    """Hard cases for the arithmetic of any top that gives codes."""
     if top is Top.QUANTIZER:
         return hard_quantize_job(rng, size, build.code_bits)
     if top is Top.REQUANTIZER:
         return hard_requantize_job(rng, size, build.code_bits)
-    return hard_matmul_job(rng, size // 2, build.acc_bits, build.code_bits)
+    return hard_matmul_job(rng, size, build.acc_bits, build.code_bits)
 
 
 def random_traffic(rng: Generator, top: Top, build: Build, jobs: Sequence[Job]) -> Traffic:

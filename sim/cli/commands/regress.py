@@ -1,7 +1,6 @@
 """`qmac regress`."""
 
 import re
-import signal
 import time
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +13,7 @@ from ...engines import Hardware, SimulationError
 from ...tools.launch import SIMULATORS
 from ...tools.programs import locate
 from ...verify.regression.campaign import Campaign
+from ...verify.regression.interruption import interruptible
 from ...verify.regression.junit import write_junit
 from ...verify.regression.tasks import Regression
 from ...verify.regression.trials import DEFAULT_CASES, Schedule
@@ -97,18 +97,17 @@ def command(
     if junit:  # so that a bad path is refused now, and an earlier run's verdict does not linger
         write_junit(junit, campaign, replay_command)
 
-    stopped = None
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stopped, cases = None, cases or (None if seconds else DEFAULT_CASES)
     try:
-        _run(campaign, first, cases or (None if seconds else DEFAULT_CASES), seconds, max_failures)
-        with progress_bar("Shrinking"):
-            campaign.shrink()
+        with interruptible():
+            _run(campaign, first, cases, seconds, max_failures)
+            with progress_bar("Shrinking"):
+                campaign.shrink()
     except KeyboardInterrupt:
         stopped = "interrupted"
     except SimulationError as error:
         stopped = str(error)
     finally:
-        signal.signal(signal.SIGTERM, previous)
         if junit:
             write_junit(junit, campaign, replay_command)
 

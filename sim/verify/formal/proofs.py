@@ -81,8 +81,8 @@ def requantizer_lane(code_bits: int) -> Proof:
 def mac_cell(acc_bits: int) -> Proof:
     verilog = convert(MacCell(acc_bits), "device")
     defines, probes = {"ACC_BITS": acc_bits, "LAG": MacCell.lag}, "acc overflowed"
-    if "acc_high" in verilog:
-        defines, probes = defines | {"HALVES": 1}, "acc_low acc_high"
+    if "acc_low" in verilog:
+        defines, probes = defines | {"HALVES": 1}, "acc_low upper"
     depth = MacCell.latency
     return Proof("mac_cell.sv", verilog, "device", defines, depth, True, probes=_wires("", probes))
 

@@ -1,5 +1,6 @@
 """A mutation campaign: each mutant is killed, proven or argued to be equivalent, or survives."""
 
+import tempfile
 import tomllib
 from collections.abc import Iterator
 from functools import partial
@@ -8,7 +9,6 @@ from typing import NamedTuple
 
 from ....model.formats import Choice
 from ....rtl.ports import Build, Top
-from ...tools.errors import SimulationError
 from ..regression.trials import Target
 from ..workers import Workers
 from .equivalence import gate_netlist, is_equivalent
@@ -20,7 +20,6 @@ TARGETS = (
     Target(Top.QUANTIZER, Build()),
 )
 DEFAULT_MUTANTS = 300  # of each
-_ORIGINAL = Mutant(0, "")
 
 
 class Fate(Choice):
@@ -40,16 +39,14 @@ class Judgement(NamedTuple):
 def judge(population: Population, cases: int, seed: int, workers: Workers) -> Iterator[Judgement]:
     """The fate of each mutant under `cases` cases of the regression, as it becomes known."""
     top = population.target.top
-    hunt = Hunt(population.target, population.verilog(), seed, range(cases))
     alive = []
-    for mutant, case in workers.run(hunt.first_failure, [_ORIGINAL, *population.mutants]):
-        if mutant == _ORIGINAL:
-            if case is not None:
-                raise SimulationError(f"the {top} fails case {case} with no fault planted in it")
-        elif case is None:
-            alive.append(mutant)
-        else:
-            yield Judgement(top, mutant, Fate.KILLED, f"case {case}")
+    with tempfile.TemporaryDirectory(prefix="qmac-") as scratch:
+        hunt = Hunt.prepare(population, seed, cases, Path(scratch))
+        for mutant, case in workers.run(hunt.first_failure, population.mutants):
+            if case is None:
+                alive.append(mutant)
+            else:
+                yield Judgement(top, mutant, Fate.KILLED, f"case {case}")
     if not alive:
         return
 

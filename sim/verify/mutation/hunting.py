@@ -1,46 +1,125 @@
-"""Running the regression's own cases on a mutant until one fails."""
+"""Running the regression's own cases on a mutant until one fails.
 
-from collections.abc import Sequence
+Packing and checking cost far more than simulating. So the cases are packed once, into a tape, and
+a mutant's case is checked only if its replies to the tape differ from the original's.
+"""
+
+import os
+import subprocess
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
+from typing import IO
 
-from ....rtl.ports import Build, Top
-from ...engines import RtlEngine
+from ....rtl.ports import Build, Top, ports_of
+from ....tb import MismatchError, Scoreboard
+from ....tb.playback import Play, Playback, ProtocolError, Reset
+from ....tb.protocol import PLAY, RESET, Reply, read_numbers, write_block, write_numbers
+from ...engines import RtlEngine, SimulationError
+from ...tools.design import Design
 from ...tools.launch import Launch
+from ...tools.verilator import compile_player
 from ..regression.attempts import attempt
-from ..regression.trials import Schedule, Target, Trial
-from .mutants import SELECT, Mutant
+from ..regression.trials import Schedule
+from .mutants import SELECT, Mutant, Population
 
 
-class _MutantEngine(RtlEngine):
-    def __init__(self, build: Build, verilog: Sequence[Path], mutant: Mutant) -> None:
-        super().__init__("verilator", build, rtl=verilog)
-        self._selection = f"+{SELECT}={mutant.number}"
+class _Engine(RtlEngine):
+    def __init__(self, build: Build, command: list[str | Path]) -> None:
+        super().__init__("verilator", build)
+        self._command = command
 
     def launch(self, top: Top, build: Build) -> Launch:
-        command, env = super().launch(top, build)
-        return Launch([*command, self._selection], env)
+        return Launch(self._command, dict(os.environ))
 
 
 @dataclass(frozen=True)
 class Hunt:
-    """The cases `numbers` of `qmac regress --seed SEED`, pinned to `target`."""
+    """The first cases of `qmac regress --seed SEED`, pinned to one build of one top."""
 
-    target: Target
-    verilog: tuple[Path, ...]
-    seed: int
-    numbers: range
+    schedule: Schedule
+    program: Path
+    folder: Path
+    """Holds the tape, and the original's replies to it."""
+    cases: Sequence[int]
+    """The case that each reply belongs to."""
+
+    @classmethod
+    def prepare(cls, population: Population, seed: int, cases: int, folder: Path) -> "Hunt":
+        top, build = target = population.target
+        program = compile_player(Design(population.verilog(), top.module), ports_of(*target))
+        schedule = Schedule(seed, [target])
+        trials = map(schedule.trial, range(cases))
+        playbacks = [Playback(top, build, trial.jobs, trial.traffic) for trial in trials]
+        with (folder / "tape").open("wb") as tape:
+            owners = [n for n, playback in enumerate(playbacks) for _ in _record(playback, tape)]
+        hunt, scoreboard = cls(schedule, program, folder, owners), Scoreboard()
+        try:
+            with (folder / "replies").open("wb") as replies:
+                for case, reply in zip(owners, hunt._replies(0), strict=True):
+                    if reply is None:
+                        raise ProtocolError("the simulator crashed")
+                    playbacks[case].receive(reply)
+                    reply.write(replies)
+            for playback in playbacks:
+                for job, result in zip(playback.jobs, playback.observation().results, strict=True):
+                    scoreboard.compare(job, result)
+            scoreboard.require_agreement()
+        except (ProtocolError, MismatchError) as error:
+            raise SimulationError(f"the {top} fails with no fault planted: {error}") from error
+        return hunt
 
     def first_failure(self, mutant: Mutant) -> int | None:
         """The number of the case that kills `mutant`."""
-        with _MutantEngine(self.target.build, self.verilog, mutant) as engine:
-            for number in self.numbers:
-                if attempt(engine, _trial(self.target, self.seed, number)).failure:
-                    return number
+        build, shape, checked = self.schedule.targets[0].build, self._reply_shape, None
+        with (
+            (self.folder / "replies").open("rb") as expected,
+            closing(self._replies(mutant.number)) as replies,
+            _Engine(build, self._command(mutant.number)) as engine,
+        ):
+            for case, reply in zip(self.cases, replies, strict=True):
+                if reply == Reply.read(expected, *shape) or case == checked:
+                    continue
+                if attempt(engine, self.schedule.trial(case)).failure:
+                    return case
+                checked = case
         return None
 
+    def _command(self, mutant: int) -> list[str | Path]:
+        return [self.program, f"+{SELECT}={mutant}"]
 
-@cache
-def _trial(target: Target, seed: int, number: int) -> Trial:
-    return Schedule(seed, [target]).trial(number)
+    @property
+    def _reply_shape(self) -> tuple[int, int]:
+        ports = ports_of(*self.schedule.targets[0])
+        return len(ports.inputs) + 1, len(ports.counters)
+
+    def _replies(self, mutant: int) -> Generator[Reply | None, None, None]:
+        """One for each of `cases`: None once the simulator has crashed."""
+        env, shape = os.environ | {"QMAC_PIPES": "0 1"}, self._reply_shape
+        with (
+            (self.folder / "tape").open("rb") as tape,
+            subprocess.Popen(
+                self._command(mutant), stdin=tape, stdout=subprocess.PIPE, env=env
+            ) as player,
+        ):
+            assert player.stdout
+            read_numbers(player.stdout, 1)
+            for _ in self.cases:  # when they are no longer wanted, the closed pipe ends the player
+                try:
+                    yield Reply.read(player.stdout, *shape)
+                except EOFError:
+                    yield None
+
+
+def _record(playback: Playback, tape: IO[bytes]) -> Iterator[Play]:
+    """Write the playback's requests, and give those that will have a reply."""
+    for request in playback.requests():
+        if isinstance(request, Reset):
+            write_numbers(tape, RESET, request.patience)
+            write_block(tape, request.pattern)
+        else:
+            write_numbers(tape, PLAY, request.beats_out, request.stop_at)
+            for block in request.blocks:
+                write_block(tape, block)
+            yield request

@@ -11,8 +11,9 @@ from pathlib import Path
 from ....tb.coverage import Coverage
 from ..workers import Workers
 from .attempts import Failure
+from .interruption import uninterrupted
 from .saved import SavedFailure
-from .tasks import Outcome, Regression
+from .tasks import Batch, Outcome, Regression
 from .toggles import Toggles
 from .trials import Target, Trial
 
@@ -58,15 +59,9 @@ class Campaign:
             self.regression.schedule.batches(first, cases),
         )
         with closing(self.workers.run(self.regression.run, batches)) as finished:
-            for _, (outcomes, hits, toggles) in finished:
-                self.outcomes += outcomes
-                self.coverage.hits += hits
-                if toggles:
-                    target = outcomes[0].target
-                    self.toggles[target] = self.toggles.get(target, toggles).merged(toggles)
-                for outcome in outcomes:
-                    if outcome.failure:
-                        self._record(outcome, outcome.failure)
+            for _, batch in finished:
+                with uninterrupted():
+                    self._keep(batch)
                 yield
 
     def shrink(self) -> None:
@@ -81,10 +76,21 @@ class Campaign:
                     self._save(cause, *minimal)
                     cause.shrunk = True
 
+    def _keep(self, batch: Batch) -> None:
+        outcomes, hits, toggles = batch
+        self.outcomes += outcomes
+        self.coverage.hits += hits
+        if toggles:
+            target = outcomes[0].target
+            self.toggles[target] = self.toggles.get(target, toggles).merged(toggles)
+        for outcome in outcomes:
+            if outcome.failure:
+                self._record(outcome, outcome.failure)
+
     def _record(self, outcome: Outcome, failure: Failure) -> None:
         """Each cause keeps its lowest-numbered case, whatever order the workers finish in."""
         if failure.cause not in self.causes:
-            words = re.findall(r"[a-z0-9_]+", failure.cause.lower())[1:9]
+            words = re.findall(r"[a-z0-9_]+", failure.cause.lower())[1:17]
             name = "-".join([f"seed{self.regression.schedule.seed}", *words])
             self.causes[failure.cause] = Cause(
                 failure.cause, [], self.folder / f"{name}.npz", failure

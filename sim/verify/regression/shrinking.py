@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ....model import Job, MatmulJob, Overflow, QuantizeJob, Requantization
+from ....model import INT32, Job, MatmulJob, Overflow, QuantizeJob, Requantization
 from ....model.arrays import Array
 from ....tb import Traffic
 from .trials import Trial
@@ -78,7 +78,16 @@ def _smaller(job: Job) -> Iterator[Job]:
             yield _changed(job, acc=job.acc[..., kept], output=output)
     if isinstance(job, MatmulJob):
         yield from (replace(job, x=job.x[kept]) for kept in _selections(len(job.x)))
-        yield from (replace(job, x=job.x[:, k], w=job.w[k]) for k in _selections(len(job.w)))
+        for kept in _selections(len(job.w)):
+            yield (shorter := replace(job, x=job.x[:, kept], w=job.w[kept]))
+            # The bias can stand in for the terms that are gone, at least in one row.
+            bias = job.bias + _first_sums(job) - _first_sums(shorter)
+            yield replace(shorter, bias=bias.clip(INT32.qmin, INT32.qmax))
+
+
+def _first_sums(job: MatmulJob) -> Array:
+    x, w = job.x[0].astype(np.int64) - job.x_zero_point, job.w.astype(np.int64) - job.w_zero_point
+    return np.asarray(x @ w)
 
 
 def _of(per_channel: Array, kept: Array) -> Array:

@@ -11,7 +11,7 @@ from ....model import Job, Overflow
 from ....model.formats import ACCUMULATOR_BITS, CODE_BITS
 from ....rtl.ports import Build, Top
 from ....tb import Traffic
-from ....tb.scenarios import random_traffic, regression_job
+from ....tb.scenarios import hard_job, random_traffic, regression_job
 from ....tb.stimulus import overflowing_matmul_job
 from ...tools.verilog import relevant
 
@@ -19,7 +19,7 @@ DEFAULT_CASES = 1200
 
 _BATCH = 20  # cases that share one start of a simulator
 _TURNS_PER_BUILD = 400  # after this many turns of the targets, half of them get new sizes
-_DEEP_EVERY = 100  # turns; these jobs take tens of thousands of clocks
+_DEEP_EVERY = 100  # turns between the cases that take tens of thousands of clocks
 
 
 class Target(NamedTuple):
@@ -88,6 +88,8 @@ class Schedule:
             mode = list(Overflow)[rounds % len(Overflow)]
             job = overflowing_matmul_job(rng, (build.rows, build.cols), build.acc_bits, mode)
             return Trial(target, [job], Traffic())
+        if top is not Top.ARRAY and turn == _DEEP_EVERY // 2:  # long enough to fill the counters
+            return Trial(target, [hard_job(rng, top, build, 512) for _ in range(48)], Traffic())
         jobs = [regression_job(rng, top, build) for _ in range(rng.integers(1, 9))]
         return Trial(target, jobs, random_traffic(rng, top, build, jobs))
 
