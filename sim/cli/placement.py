@@ -37,7 +37,11 @@ class Placement:
 
     def build(self, **defaults: int) -> Build:
         given = {f.name: size for f in fields(Build) if (size := getattr(self, f.name)) is not None}
-        return Build(**defaults | given)
+        needed = defaults.get("code_bits", 0)
+        build = Build(**defaults | {"code_bits": max(needed, Build.code_bits)} | given)
+        if build.code_bits < needed:
+            raise InputError(f"{needed}-bit codes do not fit --code-bits {build.code_bits}")
+        return build
 
     @contextmanager
     def engine(self, verdict: "Verdict", **needs: int) -> Iterator[Engine]:

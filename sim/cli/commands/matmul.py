@@ -88,7 +88,7 @@ def command(
     case = _read(files, reals).override(
         **settings, acc_bits=where.acc_bits, bias=read_values(bias) if bias else None
     )
-    needs = {"acc_bits": case.setting("acc_bits", 32), "code_bits": max(8, case.format().bits)}
+    needs = {"acc_bits": case.setting("acc_bits", 32), "code_bits": case.format().bits}
     verdict, report = Verdict(), dict[str, Any]()
     job: Job
     if reals or _holds_reals(case):

@@ -34,7 +34,7 @@ def command(
     case, verdict = read_case(values), Verdict()
     job = scaling.job(case)
     expected, q = case.expected(job.shape), job.quantization
-    with where.engine(verdict, code_bits=max(8, q.format.bits)) as engine:
+    with where.engine(verdict, code_bits=q.format.bits) as engine:
         [result] = engine.run([job])
     verdict.expect(expected, result.y)
     if output:

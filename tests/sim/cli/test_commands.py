@@ -107,6 +107,7 @@ def test_matmul_of_floats(qmac):
         ("quantize 1 --scale 1 --zero-point 2 --bits 2", "outside -2..1"),
         ("quantize 1 --zero-point 2", "needs a scale"),
         ("quantize 1 --range 2 1", "the lower first"),
+        ("quantize 1 --bits 12 --code-bits 8 --on icarus", "do not fit --code-bits 8"),
         ("quantize 1 --bits 17", "from 2 to 16"),
         ("quantize 1,5 2", "write decimals with a point"),
         ("quantize absent.csv", "not a number or a file"),
