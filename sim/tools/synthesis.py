@@ -11,6 +11,8 @@ from .programs import require, run
 
 PART = "ECP5-85F, CABGA381, speed 6, out of context"
 _PLACE = ["--85k", "--package", "CABGA381", "--speed", "6", "--out-of-context"]
+# The default placer leaves some multipliers far from their registers.
+_PLACE += ["--placer", "static"]
 _GOAL_MHZ = 156
 
 
