@@ -40,6 +40,7 @@ read_verilog device.v
 hierarchy -top {module}
 proc
 {prepare}
+setattr -mod -unset keep_hierarchy
 flatten
 memory_map
 {expose}

@@ -20,7 +20,8 @@ SELECT, SELECT_BITS = "mutant", 16
 # Logic that drives nothing goes first: a fault in it would be no fault. Yosys cannot write a
 # memory whose ports are mutated, so the faults go on the cells all round the queue's memory.
 _SAMPLE = """\
-read_verilog design.v; hierarchy -top {module}; proc; flatten; setattr -unset keep
+read_verilog design.v; hierarchy -top {module}; proc
+setattr -mod -unset keep_hierarchy; flatten; setattr -unset keep
 opt -nodffe -nosdff; wreduce; opt_clean; memory_collect
 write_rtlil design.il
 mutate -list {count} -seed {seed} -ctrl {select} {bits} 1 -o mutants.ys t:$mem_v2 t:$scopeinfo %u %n

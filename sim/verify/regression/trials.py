@@ -27,11 +27,14 @@ class Target(NamedTuple):
     build: Build
 
     def __str__(self) -> str:
-        if self.top is Top.QUANTIZER:
-            return f"{self.top} (codes up to {self.build.code_bits} bits)"
-        if self.top is Top.REQUANTIZER:
-            return f"{self.top} ({self.build.lanes} lanes, codes up to {self.build.code_bits} bits)"
-        return f"{self.top} ({self.build})"
+        array, lanes, accumulators, codes = str(self.build).split(", ")
+        sizes = {
+            Top.ACCELERATOR: [array, lanes, accumulators, codes],
+            Top.ARRAY: [array, lanes, accumulators],
+            Top.REQUANTIZER: [lanes, codes],
+            Top.QUANTIZER: [codes],
+        }
+        return f"{self.top} ({', '.join(sizes[self.top])})"
 
 
 # Few, since each takes a compilation: the shipped sizes, and three that are awkward.

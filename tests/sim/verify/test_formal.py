@@ -1,5 +1,6 @@
 """The proofs hold on the generated Verilog, and fail on a broken one."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -22,10 +23,8 @@ def deaf_to(proof, port, instead):
     body, end, tail = rest.partition("endmodule")
     declarations, declared, logic = body.partition(f" {port};\n  wire")
     own, _, logic = logic.partition(";")
-    assert declared and port in logic
-    logic = (
-        logic.replace(f".{port}(", "\0").replace(port, f"({instead})").replace("\0", f".{port}(")
-    )
+    logic, reads = re.subn(rf"(?<![.\w]){port}\b", f"({instead})", logic)
+    assert reads
     return replace(proof, verilog=f"{head}{top}{declarations}{declared}{own};{logic}{end}{tail}")
 
 
@@ -33,14 +32,19 @@ def deaf_to(proof, port, instead):
     ("name", "port", "instead", "broken"),
     [
         ("clamp-8", "wrap", "1'b0", "right_code"),
-        ("rounder-8", "rounding", "rounding == 3 ? 3'd2 : rounding", "exact_in_reach"),
+        (
+            "rounder-8",
+            "rounding",
+            "rounding == 3 ? 3'd2 : rounding",
+            "exact_in_reach|same_low_bits",
+        ),
         ("mac-cell-8", "saturate", "1'b0", "lemma_running_sum"),
-        ("queue-array", "m_axis_y_tready", "1'b1", "held_in_a_stall"),
+        ("queue-array", "m_axis_y_tready", "1'b1", "lemma_head"),
     ],
 )
 def test_a_broken_design_is_not_proven(name, port, instead, broken, tmp_path):
     finding = prove(name, tmp_path, deaf_to(PROOFS[name](), port, instead))
-    assert f"{broken} does not hold" in finding.problems
+    assert re.search(f"({broken}) does not hold", "\n".join(finding.problems))
     assert "$enddefinitions" in finding.trace.read_text()
 
 

@@ -1,0 +1,1 @@
+"""The formal properties, in SystemVerilog. `qmac formal` proves them."""
