@@ -24,6 +24,7 @@ _BROKEN_NUMBER = re.compile(
     re.IGNORECASE,
 )
 _COMMENT = re.compile(r"(^|\s)#(?![A-Z/0]+[!?]|N/A|#+\s*([,;]|$)).*")
+_NOTHING = ' \t,;"`\xa0\x1a\u200b\ufeff'  # all that an empty row is made of
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+")
 
 
@@ -90,7 +91,7 @@ def _lines(text: str) -> list[tuple[int, str]]:
             rows.append((start + part.count("\n") - row.count("\n"), row.replace("\n", " ")))
             start += part.count("\n")
         numbered = rows
-    return [(number, line) for number, line in numbered if line.strip(' \t,;"`\xa0\x1a\u200b\ufeff')]
+    return [(number, line) for number, line in numbered if line.strip(_NOTHING)]
 
 
 def _is_heading(line: str) -> bool:

@@ -13,7 +13,7 @@ SAME = {
     "semicolons": "1.5;-2;3\n4;5.25;-6\n",
     "decimal commas": "1,5;-2;3\n4;5,25;-6\n",
     "quoted decimal commas": '"1,5","-2","3"\n"4","5,25","-6"\n',
-    "from Excel": "\ufeffsep=,\r\nLayer 1 weights,,\r\n,,\r\na,b,c\r\n1.5,-2,3\r\n,,\r\n4,5.25,-6\r\n",
+    "Excel": "\ufeffsep=,\r\nLayer 1 weights,,\r\n,,\r\na,b,c\r\n1.5,-2,3\r\n,,\r\n4,5.25,-6\r\n",
     "old Mac": "1.5,-2,3\r4,5.25,-6\r",
     "margins": ",1.5,-2,3,\n,4,5.25,-6,\n",
     "a title with a date": "Exported on May 3, 2024\nc0,c1,c2\n1.5,-2,3\n4,5.25,-6\n",
