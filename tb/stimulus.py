@@ -149,11 +149,12 @@ def random_matmul_job(
 def overflowing_matmul_job(
     rng: Generator, shape: tuple[int, int], acc_bits: int, acc_overflow: Overflow
 ) -> MatmulJob:
-    """Sums of `shape` that products alone carry just out of range, up or down, then in and out."""
+    """Sums of `shape` that products alone carry just out of range, up or down, and back in."""
     (m, n), top = shape, UINT8.qmax
     # Zero points one step in from an end allow huge products one way, and small ones back.
     out, rest = divmod(2 ** (acc_bits - 1), (top - 1) ** 2)
     back, again = rng.integers([1, 0], [min(out, 1500) + 2, 7])
+    again *= acc_overflow == Overflow.SATURATE  # a wrapped sum must end in range, to recover
     steps = np.repeat([top - 1, rest // (top - 1) + 1, -1, top - 1, -1], [out, 1, back, again, 3])
     steps = steps[:, None]
     upward = np.arange(n) % 2 == rng.integers(2)

@@ -1,5 +1,7 @@
 """`qmac mutate`, with a few mutants."""
 
+import json
+
 import pytest
 
 from qmac.sim.verify.mutation import campaign
@@ -11,7 +13,9 @@ FEW = ("mutate", "--top", "quantizer", "--mutants", 12, "--jobs", 1)
 
 
 def test_mutants_are_killed_and_none_of_those_is_provably_equivalent(qmac):
-    report = qmac.json(*FEW, "--cases", 100)
+    done = qmac.process(*FEW, "--cases", 100, "--json")
+    report = json.loads(done.stdout)
+    assert done.returncode == bool(report["survived"])
     assert report["mutants"] == len(report["fates"]) == 12
     killed = [fate["number"] for fate in report["fates"] if fate["fate"] == "killed"]
     assert len(killed) == report["killed"] > 6
