@@ -7,9 +7,9 @@ leave the range, an exact matmul is the answer, and only the rest is added up st
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import BLOCK, Array
+from .arrays import BLOCK, Array, unbuffered
 from .formats import Format, Overflow
-from .overflow import Flagged, clamp, fit
+from .overflow import Flagged, fit
 
 EXACT_IN_FLOAT32 = 1 << 24
 # With fewer sums than this, a NumPy call for each k costs more than scanning along k.
@@ -67,24 +67,25 @@ def _exact_matmul(x: Array, w: Array, reach: int) -> Array:
     return total
 
 
+@unbuffered()
 def _step(x: Array, w: Array, format: Format) -> Flagged:
     """Saturating sums, one k at a time for a block of rows.
 
-    Sums are held as distances above `qmin`, so any overflow shows in the bits above the format.
+    Sums are held in quarters, starting two above a whole number. The limits are one and three
+    above, so the two spare bits remember any saturation at no cost.
     """
-    dtype = np.int32 if format.bits < 31 else np.int64
-    columns, w = np.ascontiguousarray(x.T, dtype), w.astype(dtype)
-    sums = np.full((len(x), w.shape[1]), -format.qmin, dtype)
-    seen = np.zeros_like(sums)
-    step = max(1, BLOCK // w.shape[1])
+    dtype = np.int32 if format.bits <= 28 else np.int64
+    columns, w = np.ascontiguousarray(x.T, dtype), 4 * w.astype(dtype)
+    low, high = dtype(4 * format.qmin + 1), dtype(4 * format.qmax + 3)
+    sums = np.full((len(x), w.shape[1]), 2, dtype)
+    step = max(1, 2 * BLOCK // w.shape[1])
     for start in range(0, len(x), step):
         rows = slice(start, start + step)
-        acc, bits, term = sums[rows], seen[rows], np.empty_like(sums[rows])
+        acc, term = sums[rows], np.empty_like(sums[rows])
         for column, row in zip(columns[:, rows, None], w, strict=True):
             acc += np.multiply(column, row, out=term)
-            bits |= acc
-            clamp(acc, 0, format.qmax - format.qmin, out=acc)
-    return Flagged(sums + format.qmin, seen >> format.bits != 0)
+            acc.clip(low, high, out=acc)
+    return Flagged(sums >> 2, sums & 3 != 2)
 
 
 def _scan(x: Array, w: Array, format: Format) -> Flagged:

@@ -1,5 +1,7 @@
 """Turning what users pass into arrays, with no silent cast."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,18 @@ Array = NDArray[Any]
 MAX_ELEMENTS = 1 << 28
 # Elements to work on at a time, so that a chain of NumPy passes stays in the cache.
 BLOCK = 1 << 15
+
+# Once glibc has seen a block this large freed, it keeps the memory of smaller temporaries.
+# Otherwise it returns that to the system after each call, and the next one faults it in again.
+np.empty(24 << 20, np.int8)
+
+
+@contextmanager
+def unbuffered() -> Iterator[None]:
+    """Have NumPy broadcast along rows in place. By default it copies any shorter than 8192."""
+    with np.errstate():  # which restores the buffer size
+        np.setbufsize(256)
+        yield
 
 
 def numbers(name: str, values: ArrayLike) -> Array:

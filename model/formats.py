@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from numbers import Integral
 from typing import NoReturn
 
@@ -70,15 +71,15 @@ class Format:
         # A NumPy integer here would overflow in the shifts below.
         object.__setattr__(self, "bits", int(self.bits))
 
-    @property
+    @cached_property
     def qmin(self) -> int:
         return -(1 << self.bits - 1) if self.signed else 0
 
-    @property
+    @cached_property
     def qmax(self) -> int:
         return self.qmin + (1 << self.bits) - 1
 
-    @property
+    @cached_property
     def dtype(self) -> str:
         """The narrowest NumPy type that holds the format."""
         return f"{'i' if self.signed else 'u'}{1 << ((self.bits - 1) // 8).bit_length()}"

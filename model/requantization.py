@@ -17,6 +17,7 @@ from .arrays import (
     refuse_any,
     scalar,
     set_fields,
+    unbuffered,
 )
 from .errors import InputError
 from .formats import (
@@ -31,7 +32,7 @@ from .formats import (
     Rounding,
     require_within,
 )
-from .overflow import Flagged, clamp, fit
+from .overflow import Fitter, Flagged, clamp
 from .profiles import DEFAULT_PROFILE, Profile, get_profile
 from .rounding import ShiftRounder, round_float
 
@@ -151,13 +152,19 @@ class _Rescaler:
         method: RequantizeMethod,
         rounding: Rounding,
         scale: Array | None,
+        acc_bits: int = INT32.bits,
     ) -> None:
         self.multiplier, self.method, self.rounding = multiplier, method, rounding
         match method:
             case RequantizeMethod.SINGLE:
                 self.divide = ShiftRounder(shift, rounding)
             case RequantizeMethod.DOUBLE:
-                self.divide = ShiftRounder(shift, rounding, np.minimum(shift, MULTIPLIER_BITS))
+                first = np.minimum(shift, MULTIPLIER_BITS)
+                # The high half of a product is no larger than its accumulator.
+                narrow = acc_bits < INT32.bits - 1 and (first == MULTIPLIER_BITS).all()
+                self.high_type = "i4" if narrow else "i8"
+                self.take_high = ShiftRounder(first, Rounding.HALF_UP)
+                self.divide = ShiftRounder(shift - first, rounding, self.high_type)
             case RequantizeMethod.FLOAT32:
                 self.factor: Array = np.asarray(0.5**shift, np.float32)
             case RequantizeMethod.FLOAT64:
@@ -172,6 +179,8 @@ class _Rescaler:
         if in_float32:
             real = product.astype(np.float32) * self.factor
             return round_float(real, self.rounding).astype(np.int64)
+        if self.method is RequantizeMethod.DOUBLE:
+            product = self.take_high(product).astype(self.high_type, copy=False)
         return self.divide(product)
 
 
@@ -179,27 +188,31 @@ class BlockRequantizer:
     """`requantize` for one block of int32 accumulators after another, with nothing checked.
 
     NumPy is slow on short rows, so `joined` rows of channels are taken as one. A block must hold
-    a whole number of those.
+    a whole number of those. It is faster if the accumulators are known to fit in `acc_bits`.
     """
 
-    def __init__(self, requantization: Requantization, joined: int = 1) -> None:
+    def __init__(
+        self, requantization: Requantization, joined: int = 1, acc_bits: int = INT32.bits
+    ) -> None:
         r = self.requantization = requantization
         multiplier, shift, scale = (
             np.tile(p, joined) if p.ndim else p for p in (r.multiplier, r.shift, r.scale)
         )
         self.width = multiplier.size
-        self._rescale = _Rescaler(multiplier, shift, r.method, r.rounding, scale)
+        self._rescale = _Rescaler(multiplier, shift, r.method, r.rounding, scale, acc_bits)
         # Scaling by less than a half leaves room in int32, where the passes that follow are faster.
         small = max(np.abs(r.scale).max(), (r.multiplier * 0.5**r.shift).max()) < 0.5
         self._dtype = np.int32 if small else np.int64
+        self._zero_point = np.array(r.zero_point, self._dtype)
+        self._fit = Fitter(r.format, r.overflow, self._dtype)
         self._clamps = (r.activation_min, r.activation_max) != (r.format.qmin, r.format.qmax)
 
     def __call__(self, acc: Array) -> Flagged:
         """The codes and their flags, in rows of `width`."""
         r = self.requantization
         whole: Array = self._rescale(acc.reshape(-1, self.width)).astype(self._dtype, copy=False)
-        whole += r.zero_point
-        fitted = fit(whole, r.format, r.overflow)
+        whole += self._zero_point
+        fitted = self._fit(whole)
         if self._clamps:
             clamp(fitted.values, r.activation_min, r.activation_max, out=fitted.values)
         return fitted
@@ -215,7 +228,8 @@ def requantize(acc: ArrayLike, requantization: Requantization) -> Flagged:
     rows = acc.reshape(-1, requantizer.width)
     y, overflowed = np.empty(rows.shape, r.format.dtype), np.empty(rows.shape, bool)
     step = max(1, BLOCK // requantizer.width)
-    for start in range(0, len(rows), step):
-        block = slice(start, start + step)
-        y[block], overflowed[block] = requantizer(rows[block])
+    with unbuffered():
+        for start in range(0, len(rows), step):
+            block = slice(start, start + step)
+            y[block], overflowed[block] = requantizer(rows[block])
     return Flagged(y.reshape(acc.shape), overflowed.reshape(acc.shape))

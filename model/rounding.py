@@ -36,37 +36,43 @@ def shift_round(values: Array, shift: ArrayLike, rounding: Rounding | str) -> Ar
 class ShiftRounder:
     """`shift_round` with its constants worked out once. It overwrites the array it is given.
 
-    Each rounding is a floor after adding a nudge that is less than one step. The lowest `first`
-    bits are rounded off beforehand, half-up. Two floors in a row are one, so that costs no pass.
+    Each rounding is a floor after adding a nudge that is less than one step. The values are of
+    `dtype`, and must leave room in it for that.
     """
 
-    def __init__(self, shift: ArrayLike, rounding: Rounding | str, first: ArrayLike = 0) -> None:
-        self.shift, self.rounding = np.asarray(shift, np.int64), Rounding(rounding)
-        first = np.asarray(first, np.int64)
-        unit = 1 << first
-        largest = (1 << self.shift) - unit  # the largest nudge; 0 when there is nothing to round
-        smallest = largest & unit
-        self._nudge, self._extra = unit >> 1, smallest
-        match self.rounding:
+    def __init__(self, shift: ArrayLike, rounding: Rounding | str, dtype: str = "i8") -> None:
+        rounding = Rounding(rounding)
+        shift = np.asarray(shift, np.int64)
+        largest = (1 << shift) - 1  # the largest nudge; 0 when there is nothing to round
+        nudge: ArrayLike = 0
+        extra: ArrayLike = 0  # added to negative values, or under `half-even` to odd ones
+        match rounding:
             case Rounding.TOWARD_ZERO:
-                self._extra = largest
-            case Rounding.HALF_UP | Rounding.HALF_AWAY:
-                self._nudge, self._extra = self._nudge + ((largest + smallest) >> 1), -smallest
+                extra = largest
+            case Rounding.HALF_UP:
+                nudge = largest + 1 >> 1
+            case Rounding.HALF_AWAY:
+                nudge, extra = largest + 1 >> 1, -(largest & 1)
             case Rounding.HALF_EVEN:
-                self._second, self._under_half = self.shift - first, (largest - smallest) >> 1
-        if self._extra.size > 1 and (self._extra == self._extra.flat[0]).all():
-            self._extra = self._extra.flat[0]  # one array fewer to read
+                nudge, extra = largest >> 1, largest & 1
+        self._shift, self._nudge, self._extra = (_compact(c, dtype) for c in (shift, nudge, extra))
+        sign_bit = np.array(8 * self._shift.itemsize - 1, dtype)
+        self._deciding_bit = self._shift if rounding is Rounding.HALF_EVEN else sign_bit
+        self._has_extra, self._masks = bool(self._extra.any()), bool((self._extra != -1).any())
 
     def __call__(self, values: Array) -> Array:
-        if self.rounding in (Rounding.TOWARD_ZERO, Rounding.HALF_AWAY):
-            if_negative = values >> 63
-            if_negative &= self._extra
-            values += if_negative
+        if self._has_extra:
+            extra = values >> self._deciding_bit
+            if self._masks:
+                extra &= self._extra
+            values += extra
         values += self._nudge
-        if self.rounding is Rounding.HALF_EVEN:
-            if_odd = values >> self._second
-            if_odd &= self._extra
-            values += if_odd
-            values += self._under_half
-        values >>= self.shift
+        values >>= self._shift
         return values
+
+
+def _compact(constants: ArrayLike, dtype: str) -> Array:
+    """One value in place of many that are the same: an array fewer to read."""
+    array = np.asarray(constants, dtype)
+    same = array.size > 1 and array.min() == array.max()
+    return np.asarray(array.flat[0]) if same else array

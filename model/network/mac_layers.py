@@ -20,10 +20,10 @@ from .headroom import matmul_width, width_of
 from .steps import Outcome, Settings, count, output_stage
 from .windows import Slide, Window
 
-_BLOCK_OUTPUTS = BLOCK * 5 // 8
-_BLOCK_OPERANDS = 2 * BLOCK
+_BLOCK_OUTPUTS = 2 * BLOCK
+_BLOCK_OPERANDS = 6 * BLOCK
 # Per-channel parameters are laid end to end up to this length, where NumPy's loops run best.
-_STRIP = 8192
+_STRIP = 256
 
 
 class MacLayer(ABC):
@@ -59,14 +59,17 @@ class MacLayer(ABC):
         strip = next(n for n in range(most, 0, -1) if rows % n == 0)
         self._images_at_once = max(1, fitting // rows)
         self._rows_at_once = rows if fitting >= rows else fitting // strip * strip
-        self._strip_bias = np.tile(self.bias, strip * columns)
-        self._requantize = BlockRequantizer(self.output, strip * columns)
+        # Exact sums take the codes as they are, and the bias makes up for their zero point.
+        offset = self.x_zero_point * self._w.sum(axis=0, dtype=np.int64)
+        self._strip_bias = np.tile((self.bias - offset).astype(np.int32), strip * columns)
+        acc_bits = self._most_bits if self._safe else settings.accumulator.bits
+        self._requantize = BlockRequantizer(self.output, strip * columns, acc_bits)
 
     def __call__(self, x: Array) -> Outcome:
         images = x.reshape(-1, *self.image)
-        y = np.empty((len(images), *self.window.outputs, self.w.shape[1]), np.int8)
+        blocks = []
         overflowed = acc_overflowed = 0
-        for place, windows in self._blocks(images):
+        for windows in self._blocks(images, centre=not self._safe):
             if self._safe:
                 acc = self._exact_sums(windows).astype(np.int32).reshape(-1, self._strip_bias.size)
                 acc += self._strip_bias
@@ -74,27 +77,29 @@ class MacLayer(ABC):
                 acc, flags = self._bounded_sums(windows)
                 acc_overflowed += count(flags)
             codes, flags = self._requantize(acc)
-            y[place] = codes.reshape(*windows.shape[:3], -1)
+            blocks.append(codes)
             overflowed += count(flags)
+        y = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
         return Outcome(y.reshape(len(x), *self.shape), overflowed, acc_overflowed)
 
     def needed_bits(self, x: Array, at_least: int = 1) -> int:
         """The narrowest accumulator in which no addition overflows on this input."""
-        for _, windows in self._blocks(x.reshape(-1, *self.image)):
+        for windows in self._blocks(x.reshape(-1, *self.image)):
             if at_least < self._most_bits:
                 at_least = self._width(windows, at_least)
         return at_least
 
-    def _blocks(self, images: Array) -> Iterator[tuple[tuple[slice, slice], Array]]:
-        """Float32 windows less the zero point, each with its place in the output."""
+    def _blocks(self, images: Array, centre: bool = True) -> Iterator[Array]:
+        """Float32 windows, less the zero point if `centre`, in the order of the output."""
         for first in range(0, len(images), self._images_at_once):
             some = slice(first, first + self._images_at_once)
-            centred = self.window.pad(self._spread(images[some]), self.x_zero_point).astype("f4")
-            centred -= self.x_zero_point
-            windows = self.window.over(centred)
+            padded = self.window.pad(self._spread(images[some]), self.x_zero_point)
+            padded = padded.astype(np.float32)
+            if centre:
+                padded -= self.x_zero_point
+            windows = self.window.over(padded)
             for top in range(0, windows.shape[1], self._rows_at_once):
-                rows = slice(top, top + self._rows_at_once)
-                yield (some, rows), windows[:, rows]
+                yield windows[:, top : top + self._rows_at_once]
 
     def _spread(self, images: Array) -> Array:
         return images

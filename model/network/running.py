@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from ..arrays import Array, first_index
+from ..arrays import Array, first_index, unbuffered
 from ..errors import InputError
 from ..formats import Overflow, RequantizeMethod
 from ..jobs import Engine, ModelEngine, Result
@@ -77,9 +77,6 @@ class _Runner:
         )
 
     def run(self, keep_tensors: bool, find_acc_bits: bool) -> Run:
-        # Once glibc has seen a block this large freed, it keeps the memory of the layers'
-        # temporaries. Otherwise it returns that to the system, and each layer faults it in again.
-        np.empty(2 * _GROUP_ELEMENTS, np.int8)
         started, samples, result = time.perf_counter(), self.samples, self.result
         outputs, tensors = self.plan.network.outputs, self.written if keep_tensors else []
         kept = {
@@ -88,7 +85,8 @@ class _Runner:
         group = max(1, _GROUP_ELEMENTS // self._elements_held())
         for first in range(0, samples.inferences, group):
             some = slice(first, min(first + group, samples.inferences))
-            values = self._infer(some)
+            with unbuffered():
+                values = self._infer(some)
             for index, whole in kept.items():
                 whole[some] = values[index]
             result.seconds += time.perf_counter() - started

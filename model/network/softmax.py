@@ -38,7 +38,7 @@ def softmax(op: Operator, settings: Settings) -> Step:
         significand, length = np.frexp(total)
         fraction = (significand * (2 * _ONE)).astype(np.int64) - _ONE
         shares = _times(exponentials.take(distances), _reciprocal_of_one_plus(fraction))
-        steps = shift_round(shares, length - 1 - _SUM_BITS + 31 - INT8.bits, "half-up")
+        steps = shift_round(shares, length + (30 - _SUM_BITS - INT8.bits), "half-up")
         # Certainty, 256 steps, has no code. Giving it 127 is part of the operator, not an overflow.
         return Outcome(fit(steps + INT8.qmin, INT8).values)
 

@@ -50,7 +50,7 @@ class Window:
         require_size("a row of its windows", window.across.outputs * height * width * channels)
         return window
 
-    @property
+    @cached_property
     def outputs(self) -> tuple[int, int]:
         return self.down.outputs, self.across.outputs
 
@@ -62,7 +62,8 @@ class Window:
         """(images, rows, columns, channels) with all the cells that the window reaches."""
         if images.shape[1:3] == self.padded:
             return np.ascontiguousarray(images)
-        padded = np.full((len(images), *self.padded, images.shape[3]), fill, images.dtype)
+        padded = np.empty((len(images), *self.padded, images.shape[3]), images.dtype)
+        padded.fill(fill)
         top, left = self.down.before, self.across.before
         padded[:, top : top + self.down.size, left : left + self.across.size] = images
         return padded
