@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import click
 
 from ....rtl.ports import Build, Top
-from ...tools.synthesis import PART, Fit, place_and_route
+from ...tools.synthesis import PART, PLACERS, Fit, place_and_route
 from ...tools.verilog import generate
 from .. import options
 from ..display import print_json, print_table, progress_bar
@@ -14,9 +14,12 @@ from ..display import print_json, print_table, progress_bar
 
 @click.command("synth")
 @click.option("--top", "tops", type=options.choice(Top), multiple=True, help="[default: all four]")
+@click.option(
+    "--placer", type=options.choice(PLACERS), help="[default: static; heap for the quantizer]"
+)
 @options.build
 @options.as_json
-def command(tops: tuple[str, ...], build: Build, as_json: bool) -> None:
+def command(tops: tuple[str, ...], placer: str | None, build: Build, as_json: bool) -> None:
     """Place and route each top on a Lattice ECP5, and print its size and speed.
 
     It needs qmac's `eda` extra, and takes some minutes.
@@ -24,7 +27,9 @@ def command(tops: tuple[str, ...], build: Build, as_json: bool) -> None:
     chosen = [Top(top) for top in tops or Top]
 
     def fit(top: Top) -> Fit:
-        return place_and_route(generate(top, build), top.module)
+        # Among many multipliers, nextpnr's usual placer leaves some far from their registers.
+        suited = "heap" if top is Top.QUANTIZER else "static"
+        return place_and_route(generate(top, build), top.module, placer or suited)
 
     fits: dict[Top, Fit] = {}
     with (
@@ -39,7 +44,10 @@ def command(tops: tuple[str, ...], build: Build, as_json: bool) -> None:
         return
     print_table(
         f"{PART}: {build}",
-        ["top", "TRELLIS_COMB", "flip-flops", "MULT18X18D", "block RAMs", "Fmax (MHz)"],
-        [(top, *(f"{n:,}" for n in fit[:4]), f"{fit.fmax_mhz:.1f}") for top, fit in fits.items()],
+        ["top", "TRELLIS_COMB", "flip-flops", "MULT18X18D", "block RAMs", "Fmax (MHz)", "placer"],
+        [
+            (top, *(f"{n:,}" for n in fit[:4]), f"{fit.fmax_mhz:.1f}", fit.placer)
+            for top, fit in fits.items()
+        ],
         left=1,
     )
