@@ -7,8 +7,9 @@ import cocotb
 
 from ..rtl.ports import Top, ports_of
 from .environment import hardware_from_environment
-from .playback import Playback, Reset
+from .playback import Playback
 from .player import CocotbPlayer
+from .protocol import Reset
 from .scenarios import scenarios
 from .scoreboard import Scoreboard
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from .packing import (
     require_runnable,
     unpack,
 )
-from .protocol import MORE_TO_COME, NEVER, Fault, Reply, StreamCounts
+from .protocol import MORE_TO_COME, NEVER, Fault, Play, Reply, Reset, StreamCounts
 from .traffic import Traffic
 
 _FAULTS = {
@@ -32,17 +31,6 @@ _FAULTS = {
 
 class ProtocolError(AssertionError):
     """The RTL broke a rule of its ports, so there are no results to compare."""
-
-
-class Reset(NamedTuple):
-    patience: int
-    pattern: bytes
-
-
-class Play(NamedTuple):
-    blocks: list[bytes]
-    beats_out: int
-    stop_at: int
 
 
 @dataclass(frozen=True, eq=False)

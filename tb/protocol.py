@@ -33,6 +33,26 @@ class Fault(IntEnum):
     FLOOD = 5
 
 
+class Reset(NamedTuple):
+    patience: int
+    pattern: bytes
+
+    def write(self, file: IO[bytes]) -> None:
+        write_numbers(file, RESET, self.patience)
+        write_block(file, self.pattern)
+
+
+class Play(NamedTuple):
+    blocks: list[bytes]
+    beats_out: int
+    stop_at: int
+
+    def write(self, file: IO[bytes]) -> None:
+        write_numbers(file, PLAY, self.beats_out, self.stop_at)
+        for block in self.blocks:
+            write_block(file, block)
+
+
 class StreamCounts(NamedTuple):
     beats: int
     gaps: int

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ...tb.playback import Observation, Play, Playback, ProtocolError, Reset
-from ...tb.protocol import PLAY, RESET, Reply, read_numbers, write_block, write_numbers
+from ...tb.playback import Observation, Playback, ProtocolError
+from ...tb.protocol import Play, Reply, read_numbers
 from ..tools.errors import SimulationError
 from ..tools.launch import Launch
 from ..tools.programs import tail
@@ -64,7 +64,8 @@ class Session:
                 if due:
                     collect(due)
                 with self._watched():
-                    self._send(request)
+                    request.write(self._requests)
+                    self._requests.flush()
                 due = request if isinstance(request, Play) else None
             assert due
             collect(due)
@@ -87,16 +88,6 @@ class Session:
     def close(self) -> None:
         self._stop()
         self._scratch.cleanup()
-
-    def _send(self, request: Reset | Play) -> None:
-        if isinstance(request, Reset):
-            write_numbers(self._requests, RESET, request.patience)
-            write_block(self._requests, request.pattern)
-        else:
-            write_numbers(self._requests, PLAY, request.beats_out, request.stop_at)
-            for block in request.blocks:
-                write_block(self._requests, block)
-        self._requests.flush()
 
     @contextmanager
     def _watched(self, seconds: float = _BASE_SECONDS) -> Iterator[None]:

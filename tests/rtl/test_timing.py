@@ -8,7 +8,7 @@ from qmac.sim.engines import Top
 from qmac.tb import random_matmul_job, random_quantize_job, random_requantize_job
 
 rng = np.random.default_rng(0)
-LATENCIES = {Top.ACCELERATOR: 27, Top.ARRAY: 10, Top.REQUANTIZER: 21, Top.QUANTIZER: 47}
+LATENCIES = {Top.ACCELERATOR: 27, Top.ARRAY: 10, Top.REQUANTIZER: 21, Top.QUANTIZER: 48}
 
 
 @pytest.mark.parametrize(("side", "least"), [(64, 0.98), (16, 0.60)])

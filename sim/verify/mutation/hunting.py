@@ -14,8 +14,8 @@ from typing import IO
 
 from ....rtl.ports import Build, Top, ports_of
 from ....tb import MismatchError, Scoreboard
-from ....tb.playback import Play, Playback, ProtocolError, Reset
-from ....tb.protocol import PLAY, RESET, Reply, read_numbers, write_block, write_numbers
+from ....tb.playback import Playback, ProtocolError
+from ....tb.protocol import Play, Reply, read_numbers
 from ...engines import RtlEngine, SimulationError
 from ...tools.design import Design
 from ...tools.launch import Launch
@@ -115,11 +115,6 @@ class Hunt:
 def _record(playback: Playback, tape: IO[bytes]) -> Iterator[Play]:
     """Write the playback's requests, and give those that will have a reply."""
     for request in playback.requests():
-        if isinstance(request, Reset):
-            write_numbers(tape, RESET, request.patience)
-            write_block(tape, request.pattern)
-        else:
-            write_numbers(tape, PLAY, request.beats_out, request.stop_at)
-            for block in request.blocks:
-                write_block(tape, block)
+        request.write(tape)
+        if isinstance(request, Play):
             yield request
