@@ -14,6 +14,7 @@ from .overflow import Flagged, fit
 EXACT_IN_FLOAT32 = 1 << 24
 # With fewer sums than this, a NumPy call for each k costs more than scanning along k.
 _FEW_SUMS = 512
+_SHORT_ROW = 256  # NumPy is slow along rows shorter than this
 
 
 def sum_products(x: Array, w: Array, bias: Array, format: Format, overflow: Overflow) -> Flagged:
@@ -74,8 +75,10 @@ def _step(x: Array, w: Array, format: Format) -> Flagged:
     Sums are held in quarters, starting two above a whole number. The limits are one and three
     above, so the two spare bits remember any saturation at no cost.
     """
+    if w.shape[1] < min(len(x), _SHORT_ROW):
+        return Flagged(*(array.T for array in _step(w.T, x.T, format)))
     dtype = np.int32 if format.bits <= 28 else np.int64
-    columns, w = np.ascontiguousarray(x.T, dtype), 4 * w.astype(dtype)
+    columns, w = np.ascontiguousarray(x.T, dtype), 4 * np.ascontiguousarray(w, dtype)
     low, high = dtype(4 * format.qmin + 1), dtype(4 * format.qmax + 3)
     sums = np.full((len(x), w.shape[1]), 2, dtype)
     step = max(1, 2 * BLOCK // w.shape[1])

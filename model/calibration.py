@@ -24,12 +24,12 @@ def calibrate(
     r = reals(name, r)
     if not r.size:
         raise InputError(f"{name} is empty, so it cannot be calibrated")
-    others = None
+    channels = r.reshape(-1)
     if axis is not None:
         require_axis(axis, r.shape)
-        others = tuple(i for i in range(r.ndim) if i != axis % r.ndim)
+        channels = np.ascontiguousarray(np.moveaxis(r, axis, 0)).reshape(r.shape[axis], -1)
     # Starting from 0 widens the range to include it, so that real 0 has a code.
-    low, high = r.min(others, initial=0), r.max(others, initial=0)
+    low, high = channels.min(-1, initial=0), channels.max(-1, initial=0)
     if not (np.isfinite(low).all() and np.isfinite(high).all()):
         refuse_any(name, r, ~np.isfinite(r), "is not a finite float32, so it cannot be calibrated")
 

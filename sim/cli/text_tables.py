@@ -4,6 +4,7 @@ Where a file could mean two things it is refused, with the line: nothing is gues
 """
 
 import csv
+import gc
 import re
 from itertools import dropwhile
 from pathlib import Path
@@ -47,9 +48,12 @@ def read_table(path: Path) -> TextTable:
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV in UTF-8, or as .npy")
     try:
+        gc.disable()  # or it would walk the growing lists of cells again and again
         return _parse(text)
     except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
+    finally:
+        gc.enable()
 
 
 def _parse(text: str) -> TextTable:
@@ -57,7 +61,8 @@ def _parse(text: str) -> TextTable:
     body = list(dropwhile(lambda line: _is_heading(line[1]), lines))
     if not body:
         raise InputError("there are no numbers in it")
-    delimiter = next((mark for mark in ";\t," if any(mark in line for _, line in body)), None)
+    joined = "".join(line for _, line in body)
+    delimiter = next((mark for mark in ";\t," if mark in joined), None)
     if delimiter == "\t" and all(re.search(r",\s", line) for _, line in body):
         delimiter = ","
     rows = [Row(number, _split(line, delimiter)) for number, line in body]
@@ -66,9 +71,9 @@ def _parse(text: str) -> TextTable:
     _refuse_doubtful_columns(rows, heading)
 
     rows = _rectangular(rows, delimiter)
-    rows = _with_decimal_points(rows, delimiter)
+    rows = _with_decimal_points(rows, delimiter) if "," in joined else rows
     try:
-        if any("_" in line for _, line in body):  # Python would read 1_0 as ten
+        if "_" in joined:  # Python would read 1_0 as ten
             raise ValueError
         values = np.array([row.cells for row in rows], np.float64)
     except ValueError:
@@ -107,7 +112,8 @@ def _is_heading(line: str) -> bool:
 def _split(line: str, delimiter: str | None) -> list[str]:
     if delimiter is None:
         return line.replace('"', " ").split()
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    quoted = csv.reader([line], delimiter=delimiter, skipinitialspace=True) if '"' in line else None
+    cells = next(quoted) if quoted else line.split(delimiter)
     return [cell.strip() for cell in cells]
 
 
@@ -140,7 +146,9 @@ def _refuse_doubtful_columns(rows: list[Row], heading: list[str]) -> None:
 
 def _rectangular(rows: list[Row], delimiter: str | None) -> list[Row]:
     """The rows without the empty columns at their sides. All must be as long as the first."""
-    margin = min(next((i for i, cell in enumerate(row.cells) if cell), 0) for row in rows)
+    margin = 0
+    while all(row.cells[margin : margin + 1] == [""] for row in rows):
+        margin += 1
     for row in rows:
         del row.cells[:margin]
         while row.cells and not row.cells[-1]:

@@ -11,7 +11,7 @@ from ...engines.benches import run_axi_client
 from ...tools.launch import SIMULATORS
 from ...verify.lectures import work_lectures
 from .. import options
-from ..display import print_table, say
+from ..display import print_table, say, this_command
 from ..lecture_tables import show_lectures
 from ..placement import WAVES_FOLDER, Placement, Verdict, placement
 
@@ -67,5 +67,5 @@ def _client(engine: RtlEngine, seed: int, waves: bool) -> tuple[bool, str]:
     try:
         run_axi_client(engine.hardware, engine.name, seed, WAVES_FOLDER if waves else None)
     except SimulationError as error:
-        return False, f"FAILED: {error}"
+        return False, f"FAILED: {error}\nReplay it with waves: {this_command('--waves')}"
     return True, "So it does for an outside client, driving it through cocotbext-axi."
