@@ -93,8 +93,7 @@ class MacLayer(ABC):
         """Float32 windows, less the zero point if `centre`, in the order of the output."""
         for first in range(0, len(images), self._images_at_once):
             some = slice(first, first + self._images_at_once)
-            padded = self.window.pad(self._spread(images[some]), self.x_zero_point)
-            padded = padded.astype(np.float32)
+            padded = self.window.pad(self._spread(images[some]), self.x_zero_point, np.float32)
             if centre:
                 padded -= self.x_zero_point
             windows = self.window.over(padded)

@@ -58,11 +58,11 @@ class Window:
     def padded(self) -> tuple[int, int]:
         return self.down.padded, self.across.padded
 
-    def pad(self, images: Array, fill: int) -> Array:
+    def pad(self, images: Array, fill: int, dtype: type = np.int8) -> Array:
         """(images, rows, columns, channels) with all the cells that the window reaches."""
         if images.shape[1:3] == self.padded:
-            return np.ascontiguousarray(images)
-        padded = np.empty((len(images), *self.padded, images.shape[3]), images.dtype)
+            return np.ascontiguousarray(images, dtype)
+        padded = np.empty((len(images), *self.padded, images.shape[3]), dtype)
         padded.fill(fill)
         top, left = self.down.before, self.across.before
         padded[:, top : top + self.down.size, left : left + self.across.size] = images

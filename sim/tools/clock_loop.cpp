@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "Vtop.h"
-#include "ports.h"
 #include "verilated.h"
 #if VM_TRACE
 #include "verilated_vcd_c.h"
@@ -17,6 +16,8 @@
 #if VM_COVERAGE
 #include "verilated_cov.h"
 #endif
+
+#include "ports.h"
 
 namespace {
 
@@ -52,7 +53,7 @@ struct Stream {
 };
 
 #define STREAM(valid, ready, fields) +1
-constexpr int SOURCES = 0 INPUTS;
+constexpr int SOURCES = 0 EACH_SOURCE;
 #undef STREAM
 
 struct Player {
@@ -65,7 +66,7 @@ struct Player {
   size_t phase = 0;
   Fault fault = NONE;
 #if VM_TRACE
-  VerilatedVcdC waves;
+  VerilatedVcdC waves{nullptr};
 #endif
 
   void settle(bool level) {
@@ -86,13 +87,13 @@ struct Player {
     clock = moved_at = phase = 0;
     first_clock = NEVER;
 #define STREAM(valid, ready, fields) top.valid = 0;
-    INPUTS
+    EACH_SOURCE
 #undef STREAM
 #define STREAM(valid, ready, fields)                                                               \
   top.ready = 0, top.rst = 1;                                                                      \
   settle(0), settle(1);                                                                            \
   top.rst = 0, fault = top.valid ? VALID_IN_RESET : NONE;
-    OUTPUT
+    THE_SINK
 #undef STREAM
   }
 
@@ -115,11 +116,11 @@ struct Player {
     s->held ? s->next = at : s->gaps++;                                                            \
   }                                                                                                \
   top.valid = s->held, stalls >>= 1, s++;
-    INPUTS
+    EACH_SOURCE
 #undef STREAM
 #undef FIELD
 #define STREAM(valid, ready, fields) top.ready = !(stalls & 1), sink.gaps += stalls & 1;
-    OUTPUT
+    THE_SINK
 #undef STREAM
   }
 
@@ -131,7 +132,7 @@ struct Player {
     moved_at = clock, first_clock = std::min(first_clock, clock);                                  \
   }                                                                                                \
   s->waits += s->held, s++;
-    INPUTS
+    EACH_SOURCE
 #undef STREAM
     const size_t start = sink.queue.size();
     bool taken;
@@ -144,7 +145,7 @@ struct Player {
   if (!top.valid) return sink.held ? RETRACTED : NONE;                                             \
   fields;                                                                                          \
   taken = top.ready;
-    OUTPUT
+    THE_SINK
 #undef STREAM
 #undef FIELD
     const auto beat = sink.queue.begin() + start;
@@ -197,7 +198,7 @@ struct Player {
       for (uint64_t number : {s.beats, s.gaps, s.waits}) write_number(number);
     }
 #define COUNTER(signal) write_number(top.signal);
-    COUNTERS
+    EACH_COUNTER
     write_block(sink.queue);
     write_block(clocks);
     fflush(replies);

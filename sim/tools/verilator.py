@@ -82,4 +82,4 @@ def _ports_header(ports: Ports) -> str:
     inputs = " ".join(stream(s.name, s.signals) for s in ports.inputs)
     counters = " ".join(f"COUNTER({name})" for name in ports.counters)
     output = stream(ports.output.name, ports.output.signals)
-    return f"#define INPUTS {inputs}\n#define OUTPUT {output}\n#define COUNTERS {counters}\n"
+    return f"#define EACH_SOURCE {inputs}\n#define THE_SINK {output}\n#define EACH_COUNTER {counters}\n"

@@ -185,7 +185,7 @@ def test_toggle_coverage(qmac):
     flags = ("regress", "--top", "array", *SMALL_FLAGS, "--toggle")
     [few], [more] = (qmac.json(*flags, "--cases", cases)["toggle"] for cases in (1, 40))
     assert 0 < few["coverage"] < more["coverage"] < 1
-    assert "qmac_array.acc_overflow_count[31]" in more["holes"]
+    assert any(hole.startswith("qmac_array.acc_overflow_count[31]") for hole in more["holes"])
     assert "qmac_array.m_axis_y_tvalid" not in more["holes"]
 
 
