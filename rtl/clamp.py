@@ -47,8 +47,7 @@ class Clamp(wiring.Component):
         saturate = wire(m, outside[1] & register(m, ~wrap, "saturates"), "saturate")
         low = Mux(saturate, Mux(negative, 0, -1), register(m, self.value[: len(qmax)], "low"))
         fill = Mux(saturate, negative, register(m, sign, "sign"))
-        code = (low[: len(qmax)] & register(m, qmax, "mask")) | Mux(
-            fill, register(m, qmin, "top"), 0
-        )
+        mask, top = register(m, qmax, "mask"), register(m, qmin, "top")
+        code = (low[: len(mask)] & mask) | Mux(fill, top, 0)
         m.d.comb += [self.code.eq(register(m, code, "fitted")), self.overflowed.eq(outside[2])]
         return m

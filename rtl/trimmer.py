@@ -40,6 +40,7 @@ class Trimmer(wiring.Component):
         # There is one bit to drop for each bit of magnitude above the 24th.
         high = wire(m, Mux(self.to_float32, self.value[SIGNIFICAND_BITS:], 0), "high")
         excess = Mux(high[-1], ~high[:-1], high[:-1])
+        # Smear its top one downward, over two clocks if it is wide.
         for step in range((span - 1).bit_length()):
             hold = {0: boundary, _STEPS_IN_A_CLOCK: register}.get(step, wire)
             excess = hold(m, excess, f"excess_{step}")

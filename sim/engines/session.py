@@ -19,7 +19,8 @@ from ..tools.programs import tail
 # A player notices RTL that stops moving beats. These catch RTL that stops time itself.
 _START_SECONDS = 120
 _BASE_SECONDS = 30
-_SECONDS_PER_BYTE = 0.002
+_SECONDS_PER_BYTE_IN = 0.002
+_SECONDS_PER_BEAT_OUT = 0.04
 
 
 class Session:
@@ -52,8 +53,9 @@ class Session:
         slowdown = 1 / (1 - playback.traffic.stall)
 
         def collect(request: Play) -> None:
-            size = sum(map(len, request.blocks))
-            with self._watched(_BASE_SECONDS + _SECONDS_PER_BYTE * size * slowdown):
+            seconds = _SECONDS_PER_BYTE_IN * sum(map(len, request.blocks))
+            seconds += _SECONDS_PER_BEAT_OUT * playback.beats_out
+            with self._watched(_BASE_SECONDS + seconds * slowdown):
                 reply = Reply.read(self._replies, len(ports.inputs) + 1, len(ports.counters))
             playback.receive(reply)
             progress(reply.streams[-1].beats)
