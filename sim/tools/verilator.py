@@ -82,4 +82,5 @@ def _ports_header(ports: Ports) -> str:
     inputs = " ".join(stream(s.name, s.signals) for s in ports.inputs)
     counters = " ".join(f"COUNTER({name})" for name in ports.counters)
     output = stream(ports.output.name, ports.output.signals)
-    return f"#define EACH_SOURCE {inputs}\n#define THE_SINK {output}\n#define EACH_COUNTER {counters}\n"
+    macros = {"EACH_SOURCE": inputs, "THE_SINK": output, "EACH_COUNTER": counters}
+    return "".join(f"#define {name} {body}\n" for name, body in macros.items())
