@@ -24,7 +24,7 @@ def calibrate(
     r = reals(name, r)
     if not r.size:
         raise InputError(f"{name} is empty, so it cannot be calibrated")
-    channels = r.reshape(-1)
+    channels: Array = r.reshape(-1)
     if axis is not None:
         require_axis(axis, r.shape)
         channels = np.ascontiguousarray(np.moveaxis(r, axis, 0)).reshape(r.shape[axis], -1)

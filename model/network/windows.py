@@ -62,7 +62,7 @@ class Window:
         """(images, rows, columns, channels) with all the cells that the window reaches."""
         if images.shape[1:3] == self.padded:
             return np.ascontiguousarray(images, dtype)
-        padded = np.empty((len(images), *self.padded, images.shape[3]), dtype)
+        padded: Array = np.empty((len(images), *self.padded, images.shape[3]), dtype)
         padded.fill(fill)
         top, left = self.down.before, self.across.before
         padded[:, top : top + self.down.size, left : left + self.across.size] = images
