@@ -5,13 +5,16 @@ import subprocess
 
 import pytest
 import yaml
+from amaranth.hdl import Cat, Module
+from amaranth.lib import wiring
 
+from qmac.rtl.logic import local_copy, register
 from qmac.rtl.ports import Build, Top, ports_of
 from qmac.sim.engines import Hardware
 from qmac.sim.engines.benches import run_bench
 from qmac.sim.tools.programs import require, run
 from qmac.sim.tools.synthesis import gate_netlist, place_and_route
-from qmac.sim.tools.verilog import generate
+from qmac.sim.tools.verilog import convert, generate
 from tests.shared import ROOT
 from tests.wrong_rtl import SMALL, SMALL_FLAGS
 
@@ -24,6 +27,24 @@ def test_it_is_the_same_each_time_and_names_no_path(qmac, tmp_path, monkeypatch)
     assert text == generate(Top.ACCELERATOR, SMALL).read_text()
     assert str(ROOT) not in text
     assert ".py" not in text
+
+
+class Twins(wiring.Component):
+    a: wiring.In(4)
+    y: wiring.Out(16)
+
+    def elaborate(self, platform):
+        m = Module()
+        plain = [register(m, self.a, name) for name in ("plain", "plain")]
+        copies = [local_copy(m, self.a, name) for name in ("copy", "copy")]
+        m.d.comb += self.y.eq(Cat(plain, copies))
+        return m
+
+
+def test_registers_share_a_block_and_kept_ones_another():
+    blocks = re.findall(r"(?s)(\(\* keep = 1 \*\)\s+)?always(.*?)end\n", convert(Twins(), "twins"))
+    found = [(bool(keep), re.findall(r"([a-z]+)\S* +<=", body)) for keep, body in blocks]
+    assert found == [(False, ["plain", "plain"]), (True, ["copy", "copy"])]
 
 
 def test_the_core_file_names_the_top(qmac, tmp_path):
