@@ -61,30 +61,30 @@ class Array(wiring.Component):
         self._drain(m, sequencer, self._cells(m, sequencer.take, sequencer.finish))
         return m
 
-    def _feed(self, m: Module, take: Value) -> tuple[Value, Value]:
-        """All of x and all of w, less their zero points, a clock later. They are 0 in a stall."""
+    def _feed(self, m: Module, take: Value) -> tuple[list[Value], list[Value]]:
+        """Each x and each w, less its zero point, a clock later. They are 0 in a stall."""
         tile, columns = self.settings.header, self.settings["items"]
-        xs = (
-            _centre(self.x.payload.word_select(row, 8), tile.x_zero_point, tile.x_signed)
-            for row in range(self.build.rows)
-        )
-        ws = (
-            _centre(self.w.payload.word_select(col, 8), columns[col].w_zero_point, tile.w_signed)
-            for col in range(self.build.cols)
-        )
+
+        def operand(code: Value, zero_point: Value, is_signed: Value, name: str) -> Value:
+            code, zero_point = (Cat(byte, byte[-1] & is_signed) for byte in (code, zero_point))
+            return register(m, Mux(take, code - zero_point, 0)[: OPERAND.width].as_signed(), name)
+
+        x, w = self.x.payload, self.w.payload
         return (
-            register(m, Cat(Mux(take, x, 0) for x in xs), "x_centred"),
-            register(m, Cat(Mux(take, w, 0) for w in ws), "w_centred"),
+            [
+                operand(x.word_select(row, 8), tile.x_zero_point, tile.x_signed, f"x{row}")
+                for row in range(self.build.rows)
+            ],
+            [
+                operand(w.word_select(col, 8), columns[col].w_zero_point, tile.w_signed, f"w{col}")
+                for col in range(self.build.cols)
+            ],
         )
 
     def _cells(self, m: Module, take: Value, finish: Value) -> list[Value]:
         """Build the cells. Their results are in the order that they drain."""
         tile, rows, cols = self.settings.header, range(self.build.rows), range(self.build.cols)
-        # An FPGA's multipliers lie far apart, and each takes half a clock: too long to share.
-        x_all, w_all = self._feed(m, take)
-        x_of_col = [local_copy(m, x_all, f"x_of_col{col}") for col in cols]
-        w_of_row = [local_copy(m, w_all, f"w_of_row{row}") for row in rows]
-
+        xs, ws = self._feed(m, take)
         adding = _FEED + MacCell.lag
         saturate = Delay(m, is_mode(tile.acc_overflow, Overflow.SATURATE), "saturate")[adding - 1]
         # A reset starts a sum on each of the next clocks, which drops the products on their way.
@@ -95,9 +95,11 @@ class Array(wiring.Component):
         for col in cols:
             for row in rows:
                 m.submodules[f"cell_{row}_{col}"] = cell = MacCell(self.build.acc_bits)
+                # An FPGA's multipliers lie far apart, and each takes half a clock: too long to
+                # share the registers that feed them.
                 m.d.comb += [
-                    cell.x.eq(x_of_col[col].word_select(row, OPERAND.width)),
-                    cell.w.eq(w_of_row[row].word_select(col, OPERAND.width)),
+                    cell.x.eq(local_copy(m, xs[row])),
+                    cell.w.eq(local_copy(m, ws[col])),
                     cell.saturate.eq(saturate_of_col[col]),
                     cell.first.eq(first_of_col[col]),
                 ]
@@ -137,9 +139,3 @@ class Array(wiring.Component):
             self.used.eq(used[_READ + 2]),
             self.overflow.eq(register(m, Cat(overflows) & used[_READ + 1], "overflowed")),
         ]
-
-
-def _centre(code: Value, zero_point: Value, is_signed: Value) -> Value:
-    """`code - zero_point`, both int8 or both uint8."""
-    code, zero_point = (Cat(byte, byte[-1] & is_signed) for byte in (code, zero_point))
-    return (code - zero_point)[: OPERAND.width].as_signed()

@@ -31,8 +31,11 @@ def register(m: Module, value: Value, name: str, enable: Value | None = None) ->
     return _shaped_like(value, held)
 
 
-def local_copy(m: Module, value: Value, name: str) -> Value:
-    """A register that synthesis may not merge with its twins, so it can sit by its one reader."""
+def local_copy(m: Module, value: Value, name: str = "") -> Value:
+    """A register that synthesis may not merge with its twins, so it can sit by its one reader.
+
+    With no name it takes that of the port that it drives, which saves a simulator a wire.
+    """
     copy = Signal(value.shape(), name=name, reset_less=True, attrs={"keep": 1})
     m.d.sync += copy.eq(value)
     return copy

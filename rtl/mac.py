@@ -9,7 +9,7 @@ from .logic import register, wire
 
 # An 8-bit code less an 8-bit zero point, and the product of two.
 OPERAND = signed(9)
-PRODUCT = signed(17)
+PRODUCT = signed(18)
 
 
 def add_and_fit(m: Module, acc: Value, term: Value, saturate: Value) -> tuple[Value, Value]:
@@ -23,23 +23,34 @@ def add_and_fit(m: Module, acc: Value, term: Value, saturate: Value) -> tuple[Va
 
 
 class Steering(wiring.Component):
-    """The select lines of a wide accumulator. Each is one LUT after the lower half's carry.
+    """The select lines of a wide accumulator. Each is one LUT after the lower half's adder.
 
     It is a module so that synthesis can keep it whole. Merged with the bits that it steers, it
     comes out two LUTs deeper.
     """
 
     def __init__(self) -> None:
-        inputs = dict.fromkeys(("carry", "negative", "stuck", "first"), In(1))
-        super().__init__(inputs | dict.fromkeys(("crossed", "fill", "which", "move"), Out(1)))
+        super().__init__(
+            {
+                "low": In(PRODUCT.width + 1),  # the lower half plus the product
+                "downward": In(1),  # a crossing would be a borrow
+                "stuck": In(1),  # a crossing would saturate
+                "free": In(1),  # a crossing would step the upper half
+                "first": In(1),
+                "flipped": Out(1),
+                "fill": Out(1),  # the lower half becomes all ones or all zeros
+                "which": Out(1),  # ones with `fill`, and the product without
+                "move": Out(1),  # the upper half changes
+            }
+        )
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
         m.d.comb += [
-            self.crossed.eq(self.carry ^ self.negative),
-            self.fill.eq(self.crossed & (self.stuck & ~self.first)),
-            self.which.eq(self.first | (self.carry & Mux(self.negative, 0, self.stuck))),
-            self.move.eq(self.first | (self.crossed & ~self.stuck)),
+            self.flipped.eq(self.low[-2] == self.downward),
+            self.fill.eq(self.flipped & (self.stuck & ~self.first)),
+            self.which.eq(self.first | (self.flipped & (self.stuck & ~self.downward))),
+            self.move.eq(self.first | (self.flipped & self.free)),
         ]
         return m
 
@@ -69,7 +80,7 @@ class MacCell(wiring.Component):
     def elaborate(self, platform: None) -> Module:
         m = Module()
         # One register can sit by the multiplier, and the other by the adder.
-        multiplied = register(m, (self.x * self.w)[: PRODUCT.width].as_signed(), "multiplied")
+        multiplied = register(m, self.x * self.w, "multiplied")
         product = register(m, multiplied, "product")
         add = self._add_in_halves if self.acc_bits > PRODUCT.width else self._add
         m.d.comb += self.result.eq(register(m, add(m, product), "held", enable=self.first))
@@ -86,35 +97,39 @@ class MacCell(wiring.Component):
     def _add_in_halves(self, m: Module, product: Value) -> Value:
         """As `_add`, with a carry chain only as long as the product, and a still upper half.
 
-        A product is less than half the range of the lower half. So it can only carry out from
-        the top of that range, or borrow at the bottom: the upper half's step is known early.
+        A product is less than a quarter of the range of the lower half. So the sum crosses into
+        the upper half only from the top or bottom quarter, and exactly when its top bit flips:
+        which way the upper half would step, and whether it can, are known early.
         """
         acc_low = Signal(PRODUCT.width, reset_less=True)
-        upward, negative = wire(m, acc_low[-1], "upward"), wire(m, product[-1], "negative")
-        low = wire(m, acc_low + product.as_unsigned(), "low")
+        downward = wire(m, ~acc_low[-1], "downward")
+        at_edge = wire(m, downward ^ acc_low[-2], "at_edge")
 
         # The upper half, the flag, and whether that half is its largest or smallest value.
         upper = Signal(self.acc_bits - PRODUCT.width + 2, reset_less=True)
         acc_high, overflowed, extreme = wire(m, upper[:-2], "acc_high"), upper[-2], upper[-1]
-        at_end = wire(m, (extreme | (len(acc_high) == 1)) & (upward ^ acc_high[-1]), "at_end")
+        last_step = (extreme | (len(acc_high) == 1)) & (downward == acc_high[-1])
+        at_end = wire(m, last_step & at_edge, "at_end")
         m.submodules.steering = steer = Steering()
         m.d.comb += [
-            steer.carry.eq(low[-1]),
-            steer.negative.eq(negative),
+            steer.low.eq(acc_low + product.as_unsigned()),
+            steer.downward.eq(downward),
             steer.stuck.eq(at_end & self.saturate),
+            steer.free.eq(at_edge & ~steer.stuck),
             steer.first.eq(self.first),
         ]
 
-        # With two select lines, each bit's next value is one 4-input LUT.
+        # With two select lines, each bit's next value is one 4-input LUT. The usual one, the sum,
+        # passes a single multiplexer, which is quickest to simulate.
         ones = Mux(steer.which, (1 << len(acc_low)) - 1, 0)
-        bits = Mux(steer.which, product.as_unsigned(), low[:-1])
-        m.d.sync += acc_low.eq(Mux(steer.fill, ones, bits))
+        forced = Mux(steer.fill, ones, Mux(steer.which, product.as_unsigned(), 0))
+        m.d.sync += acc_low.eq(Mux(steer.fill | steer.which, forced, steer.low))
 
         sign_bit = 1 << len(acc_high) - 1
-        stepped = (acc_high.as_signed() - Cat(1, upward).as_signed())[: len(acc_high)]
-        near_end = acc_high[1:] == Mux(upward, sign_bit - 1 >> 1, sign_bit >> 1)
-        flag = wire(m, (overflowed | (steer.crossed & at_end)) & ~self.first, "flag")
-        moved = Mux(self.first, Mux(negative, 2 * sign_bit - 1, 0), stepped)
+        stepped = (acc_high.as_signed() + Cat(1, downward).as_signed())[: len(acc_high)]
+        near_end = acc_high[1:] == Mux(downward, sign_bit >> 1, sign_bit - 1 >> 1)
+        flag = wire(m, (overflowed | (steer.flipped & at_end)) & ~self.first, "flag")
+        moved = Mux(self.first, Mux(product[-1], 2 * sign_bit - 1, 0), stepped)
         m.d.sync += upper.eq(
             Mux(steer.move, Cat(moved, flag, near_end & ~self.first), Cat(acc_high, flag, extreme))
         )

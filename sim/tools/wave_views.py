@@ -8,14 +8,14 @@ from ...rtl.ports import Build, Stream, Top, ports_of
 
 CELL = "array.cell_{row}_{col}"
 # A cell has `acc` if it is narrow, and `acc_high` and `acc_low` if it is wide.
-# Read as signed, `acc_low` is the whole sum for as long as that fits its 17 bits.
+# Read as signed, `acc_low` is the whole sum for as long as that fits its 18 bits.
 _CELL_SIGNALS = {
     "x": "Signed",
     "w": "Signed",
     "product": "Signed",
     "first": "Binary",
     "acc": "Signed",
-    "acc_high": "Hexadecimal",  # its top bit is the overflow flag
+    "acc_high": "Hexadecimal",
     "acc_low": "Signed",
 }
 _LANES_SHOWN = 8

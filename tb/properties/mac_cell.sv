@@ -6,12 +6,12 @@ module properties (input clk);
 
   // The induction needs to see the running sum.
 `ifdef HALVES
-  wire [16:0] acc_low;
-  wire [`ACC_BITS-16:0] upper;  // the upper half, the flag, and whether that half is at an end
-  wire [`ACC_BITS:0] running = {upper[`ACC_BITS-17:0], acc_low};
-  wire signed [`ACC_BITS-18:0] high = upper[`ACC_BITS-18:0];
-  wire at_an_end = high == qmin(`ACC_BITS - 17, 1) || high == qmax(`ACC_BITS - 17, 1);
-  always_comb lemma_upper_end : assert (`ACC_BITS == 18 || upper[`ACC_BITS-16] == at_an_end);
+  wire [17:0] acc_low;
+  wire [`ACC_BITS-17:0] upper;  // the upper half, the flag, and whether that half is at an end
+  wire [`ACC_BITS:0] running = {upper[`ACC_BITS-18:0], acc_low};
+  wire signed [`ACC_BITS-19:0] high = upper[`ACC_BITS-19:0];
+  wire at_an_end = high == qmin(`ACC_BITS - 18, 1) || high == qmax(`ACC_BITS - 18, 1);
+  always_comb lemma_upper_end : assert (`ACC_BITS == 19 || upper[`ACC_BITS-17] == at_an_end);
 `else
   wire [`ACC_BITS-1:0] acc;
   wire overflowed;

@@ -10,9 +10,9 @@ BUILDS = [
     (Top.ACCELERATOR, Build(1, 1, acc_bits=8, lanes=1)),
     (Top.ACCELERATOR, Build(3, 5, acc_bits=16, code_bits=16)),
     (Top.ACCELERATOR, Build(16, 16)),
-    (Top.ACCELERATOR, Build(2, 1, acc_bits=18, code_bits=2, lanes=3)),
-    (Top.ARRAY, Build(2, 6, acc_bits=17, lanes=4)),
-    (Top.ARRAY, Build(32, 2, acc_bits=19, lanes=8)),
+    (Top.ACCELERATOR, Build(2, 1, acc_bits=19, code_bits=2, lanes=3)),
+    (Top.ARRAY, Build(2, 6, acc_bits=18, lanes=4)),
+    (Top.ARRAY, Build(32, 2, acc_bits=20, lanes=8)),
     (Top.REQUANTIZER, Build(code_bits=16, lanes=1)),
     (Top.QUANTIZER, Build(code_bits=16)),
 ]

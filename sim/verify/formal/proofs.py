@@ -146,7 +146,7 @@ PROOFS = {
         for top in Top
     },
     **{f"requantizer-{bits}": partial(requantizer_lane, bits) for bits in (8, 16)},
-    **{f"mac-cell-{bits}": partial(mac_cell, bits) for bits in (8, 17, 18, 32)},
+    **{f"mac-cell-{bits}": partial(mac_cell, bits) for bits in (8, 18, 19, 32)},
     **{f"rounder-{bits}": partial(rounder, bits) for bits in (8, 16)},
     **{f"clamp-{bits}": partial(clamp, bits) for bits in (8, 16)},
 }

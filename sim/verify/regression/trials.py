@@ -42,7 +42,7 @@ STANDARD_TARGETS = (
     Target(Top.ACCELERATOR, Build()),
     Target(Top.QUANTIZER, Build()),
     Target(Top.REQUANTIZER, Build()),
-    Target(Top.ACCELERATOR, Build(rows=3, cols=2, acc_bits=18, code_bits=16, lanes=2)),
+    Target(Top.ACCELERATOR, Build(rows=3, cols=2, acc_bits=19, code_bits=16, lanes=2)),
     Target(Top.QUANTIZER, Build(code_bits=16)),
     Target(Top.ARRAY, Build(rows=2, cols=5, acc_bits=11, lanes=3)),
 )
