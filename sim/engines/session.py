@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from math import ceil
 from pathlib import Path
 from typing import IO
 
@@ -21,6 +22,7 @@ _START_SECONDS = 120
 _BASE_SECONDS = 30
 _SECONDS_PER_BYTE_IN = 0.002
 _SECONDS_PER_BEAT_OUT = 0.04
+_TICK_SECONDS = 0.1
 
 
 class Session:
@@ -93,19 +95,26 @@ class Session:
 
     @contextmanager
     def _watched(self, seconds: float = _BASE_SECONDS) -> Iterator[None]:
-        watchdog = threading.Timer(seconds, self._process.kill)
-        watchdog.start()
+        done, hung = threading.Event(), threading.Event()
+
+        def watch() -> None:
+            # Counted in ticks, so that a pause, as by Ctrl-Z, is not taken for a hang.
+            if not any(done.wait(_TICK_SECONDS) for _ in range(ceil(seconds / _TICK_SECONDS))):
+                hung.set()
+                self._process.kill()
+
+        threading.Thread(target=watch).start()
         try:
             yield
         except (EOFError, BrokenPipeError):
             self._stop()
-            if watchdog.finished.is_set():
+            if hung.is_set():
                 raise SimulationError(f"the simulator hung: no answer in {seconds:.0f} s") from None
             log = tail((self.folder / "log").read_text("utf-8", "replace"))
             status = self._process.returncode
             raise SimulationError(f"the simulator ended early (status {status}):\n{log}") from None
         finally:
-            watchdog.cancel()
+            done.set()
 
 
 def _stop(process: "subprocess.Popen[bytes]", *pipes: IO[bytes]) -> None:

@@ -1,3 +1,8 @@
+import os
+import signal
+import subprocess
+import sys
+import time
 import tracemalloc
 
 import numpy as np
@@ -68,3 +73,27 @@ def test_the_hardware_follows_the_job():
         narrow, wide, per_channel = engine.run(jobs)
     assert (narrow.y, wide.y, per_channel.y.dtype) == (27, 1000, np.int8)
     engine.scoreboard.require_agreement()
+
+
+PAUSED_IN_MID_RUN = """
+import os, signal, threading
+import numpy as np
+from qmac.model import MatmulJob
+from qmac.sim.engines import RtlEngine, session
+
+ones = np.ones((8, 4000), np.int8)
+with RtlEngine("icarus") as engine:
+    engine.run([MatmulJob(ones[:, :1], ones.T[:1])])
+    session._BASE_SECONDS, session._SECONDS_PER_BYTE_IN, session._SECONDS_PER_BEAT_OUT = 4, 0, 0
+    threading.Timer(0.1, os.killpg, (0, signal.SIGSTOP)).start()
+    print(engine.run([MatmulJob(ones, ones.T)])[0].y.max())
+"""
+
+
+def test_a_pause_is_not_a_hang():
+    command = [sys.executable, "-c", PAUSED_IN_MID_RUN]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        time.sleep(4.2)
+        os.killpg(process.pid, signal.SIGCONT)
+        assert process.communicate()[0].split() == [b"4000"]
