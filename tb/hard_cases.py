@@ -98,14 +98,30 @@ def hard_quantize_job(rng: Generator, size: int, code_bits: int = 8) -> Quantize
     exponent = mix(rng, rng.integers(-20, 10, size), rng.integers(-126, 128, size))
     with np.errstate(over="ignore", under="ignore"):
         scale = np.ldexp(factor if divide else 1 / factor, exponent)
+        reals = np.ldexp(r, result + exponent)
+        faint = np.where(rng.random(size) < 0.5, _near_underflow(rng, size), _lone_bits(rng, size))
+        reals, scale = np.where(rng.random(size) < 0.2, faint, (reals, scale))
         q = Quantization(
             scale.clip(_FLOAT32.tiny, _FLOAT32.max),
             job.quantization.zero_point,
             job.quantization.format,
         )
-        reals = np.ldexp(r * rng.choice([-1, 1], size), result + exponent).astype(np.float32)
+        reals = (reals * rng.choice([-1, 1], size)).astype(np.float32)
     reals = np.where(rng.random(size) < 0.7, reals, steered_reals(rng, size, q))
     return replace(job, x=reals, quantization=q, overflow=_revealing(rng))
+
+
+def _near_underflow(rng: Generator, size: int) -> tuple[Array, Array]:
+    """Subnormals and scales whose quotient is a hair from the largest that rounds to zero."""
+    steps = rng.integers(1, 2 << rng.integers(_DIGITS - 1, size=size))
+    hair = rng.choice([-1, 1], size) * 0.5 ** rng.integers(1, _DIGITS + 2, size)
+    return steps * float(_FLOAT32.smallest_subnormal), 2 * steps / (1 + hair)
+
+
+def _lone_bits(rng: Generator, size: int) -> tuple[Array, Array]:
+    """Reals and scales whose quotient is one bit, far below the point. `floor` must see it."""
+    scale = 2.0 ** rng.integers(-20, 20, size)
+    return scale * 0.5 ** rng.integers(1, 80, size), scale
 
 
 def _double_ties(rng: Generator, size: int) -> tuple[Array, Array, Array]:
@@ -120,14 +136,16 @@ def _double_ties(rng: Generator, size: int) -> tuple[Array, Array, Array]:
 
 def _near_midpoints(rng: Generator, size: int, divide: bool) -> tuple[Array, Array]:
     """Significands whose quotient or product is a hair from half way between two floats."""
-    factor = rng.integers(1 << _DIGITS - 1, 1 << _DIGITS, size) | 1
+    # What a division leaves over is a multiple of the divisor's lowest bit.
+    zeros = divide * mix(rng, np.zeros(size, int), rng.integers(_DIGITS - 1, size=size))
+    factor = rng.integers(1 << _DIGITS - 1, 1 << _DIGITS, size) >> zeros | 1
     inverse = np.array([pow(int(odd), -1, 2 << _DIGITS) for odd in factor])
     hair = rng.choice([-1, 1], size) * (1 << rng.integers(_DIGITS - 2, size=size) >> 1)
     if divide:
-        # r 2^25 = midpoint factor + hair, where the midpoint is odd and has 25 bits.
-        hair = mix(rng, hair, np.sign(hair)) | 1
+        # r 2^25 = (midpoint factor + hair) 2^zeros, where the midpoint is odd and has 25 bits.
+        hair = mix(rng, hair >> zeros, np.sign(hair)) | 1
         midpoint = -hair * inverse % (2 << _DIGITS)
-        return (midpoint * factor + hair) >> _DIGITS + 1, factor
+        return (midpoint * factor + hair) >> _DIGITS + 1 - zeros, factor << zeros
     dropped = rng.integers(_DIGITS - 1, _DIGITS + 1, size)  # of the product's 47 or 48 bits
     r = ((1 << dropped - 1) + hair) * inverse % (1 << dropped)
     return r | (1 << _DIGITS - 1) * (dropped < _DIGITS), factor

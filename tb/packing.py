@@ -33,6 +33,8 @@ from ..rtl.ports import (
 
 # About how many beats are packed at a time, so that a long job streams in bounded memory.
 CHUNK_BEATS = 1 << 15
+# Raw accumulators ignore their scaling. This one would show if any part of it were used.
+_IGNORED = Requantization(0x55555555, 9, 1, Format(2), "double", activation_min=0)
 
 Chunk = tuple[Array, ...]
 """Some beats for each input stream, as arrays of `beat_type`."""
@@ -106,7 +108,7 @@ def pack(job: Job, top: Top, build: Build) -> Iterator[Chunk]:
 
 
 def _output_settings(output: Requantization | None) -> dict[str, Any]:
-    r = output or Requantization(0, 0)
+    r = output or _IGNORED
     same_names = "method rounding overflow zero_point activation_min activation_max"
     settings = {name: getattr(r, name) for name in same_names.split()}
     return settings | {"raw": output is None, "bits": r.format.bits, "signed": r.format.signed}
@@ -152,7 +154,7 @@ def _folded(values: Array, width: int) -> Array:
 
 def _pack_tiles(job: MatmulJob, build: Build, x: Stream, w: Stream, cfg: Stream) -> Iterator[Chunk]:
     """Tiles go across each strip of rows in turn: K beats of x and w, and one of cfg."""
-    (m, n), depth, output = job.shape, len(job.w), job.output or Requantization(0, 0)
+    (m, n), depth, output = job.shape, len(job.w), job.output or _IGNORED
     x_strips = np.zeros((ceil(m / build.rows), depth, build.rows + 1), np.uint8)
     x_strips[..., :-1] = _folded(job.x.view(np.uint8).T, build.rows).swapaxes(0, 1)
     x_strips[:, -1, -1] = 1  # tlast

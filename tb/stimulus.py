@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..model import (
+    INT8,
     INT32,
     PROFILES,
     UINT8,
@@ -164,6 +165,13 @@ def overflowing_matmul_job(
     x[rng.permutation(m)[1:], :2] //= 2  # all rows but one fall short, or nearly
     x, w = x.astype(UINT8.dtype), w.astype(UINT8.dtype)
     return MatmulJob(x, w, 1, w_zero_point, acc_bits=acc_bits, acc_overflow=acc_overflow)
+
+
+def flag_raising_matmul_job(rng: Generator, shape: tuple[int, int], acc_bits: int) -> MatmulJob:
+    """Sums of `shape`, of which the bias carries about half out of the accumulator."""
+    (m, n), format = shape, Format(acc_bits)
+    x, w = (random_codes(rng, size, INT8) for size in ((m, 1), (1, n)))
+    return MatmulJob(x, w, bias=rng.choice([format.qmin, format.qmax], n), acc_bits=acc_bits)
 
 
 def _operand(

@@ -12,7 +12,7 @@ from ....model.formats import ACCUMULATOR_BITS, CODE_BITS
 from ....rtl.ports import Build, Top
 from ....tb import Traffic
 from ....tb.scenarios import hard_job, random_traffic, regression_job
-from ....tb.stimulus import overflowing_matmul_job
+from ....tb.stimulus import flag_raising_matmul_job, overflowing_matmul_job
 from ...tools.verilog import relevant
 
 DEFAULT_CASES = 1200
@@ -91,8 +91,8 @@ class Schedule:
             mode = list(Overflow)[rounds % len(Overflow)]
             job = overflowing_matmul_job(rng, (build.rows, build.cols), build.acc_bits, mode)
             return Trial(target, [job], Traffic())
-        if top is not Top.ARRAY and turn == _DEEP_EVERY // 2:  # long enough to fill the counters
-            return Trial(target, [hard_job(rng, top, build, 512) for _ in range(48)], Traffic())
+        if turn == _DEEP_EVERY // 2:
+            return Trial(target, _filling_the_counters(rng, top, build), Traffic())
         jobs = [regression_job(rng, top, build) for _ in range(rng.integers(1, 9))]
         return Trial(target, jobs, random_traffic(rng, top, build, jobs))
 
@@ -106,3 +106,10 @@ class Schedule:
             if start >= stop:
                 return
             yield from (range(n, stop, stride) for n in range(start, min(start + stride, stop)))
+
+
+def _filling_the_counters(rng: np.random.Generator, top: Top, build: Build) -> list[Job]:
+    jobs = [] if top is Top.ARRAY else [hard_job(rng, top, build, 512) for _ in range(48)]
+    if top in (Top.ACCELERATOR, Top.ARRAY):
+        jobs.append(flag_raising_matmul_job(rng, (256, 192), build.acc_bits))
+    return jobs
