@@ -112,6 +112,8 @@ def streams(top: Top, half: str) -> Proof:
         "DEPTH": depth,
         "WORD": 32 + len(shown),
         "SHOWN": f"{{{', '.join(shown)}, m_axis_y_tdata}}",
+        "FLAGS": len(ports.counters),
+        "COUNTERS": f"{{{', '.join(reversed(ports.counters))}}}",
         "VALID": f"{ports.inputs[0].name}_tvalid",
         "READY": f"{ports.inputs[0].name}_tready",
     }

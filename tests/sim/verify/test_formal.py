@@ -48,6 +48,14 @@ def test_a_broken_design_is_not_proven(name, port, instead, broken, tmp_path):
     assert "$enddefinitions" in finding.trace.read_text()
 
 
+def test_a_counter_that_loses_its_top_bit_is_not_proven(tmp_path):
+    proof = PROOFS["pipeline-array"]()
+    verilog, edits = re.subn("(acc_overflow_count <= .*);", r"\1 & 32'h7fffffff;", proof.verilog)
+    assert edits == 1
+    finding = prove("pipeline-array", tmp_path, replace(proof, verilog=verilog))
+    assert "counters_total_the_flags" in "\n".join(finding.problems)
+
+
 def test_a_vacuous_proof_is_not_accepted(tmp_path):
     proof = PROOFS["clamp-8"]()
     finding = prove("clamp-8", tmp_path, replace(proof, depth=proof.depth - 1))
