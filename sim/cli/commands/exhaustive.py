@@ -53,8 +53,8 @@ def command(
 ) -> None:
     """Run all 2^32 inputs through the quantizer and the requantizer, for each method.
 
-    It runs on Verilator, for an hour on two cores. Finished blocks stay in the cache, so an interrupted
-    run resumes.
+    It runs on Verilator, for an hour on two cores. Finished blocks stay in the cache, so an
+    interrupted run resumes.
     """
     patterns = range(start, INPUTS if count is None else start + count)
     if not 0 <= patterns.start < patterns.stop <= INPUTS:
