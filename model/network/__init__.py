@@ -1,9 +1,9 @@
 """Whole int8 networks from .tflite files, on the model or on an engine."""
 
 from .classifier import Classifier, digits
+from .formats.tflite import load_network, parse_network
 from .graph import Network, Operator, Tensor
 from .plan import OPERATORS, Plan
-from .reader import load_network, parse_network
 from .results import Layer, Mismatch, Run
 from .running import run_network, run_plan
 from .samples import Samples

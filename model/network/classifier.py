@@ -12,8 +12,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..files import load_npz
+from .formats.tflite import load_network
 from .graph import Network
-from .reader import load_network
 
 NETWORK_FILE = Path(__file__).with_name("digits.tflite")
 SAMPLES_FILE = Path(__file__).with_name("digits.npz")

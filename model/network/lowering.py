@@ -10,8 +10,8 @@ import numpy as np
 from ..arrays import Array
 from ..jobs import Job, MatmulJob
 from ..requantization import Requantization
-from .elementwise import Quantize
-from .mac_layers import Dense, Depthwise, MacLayer
+from .ops.elementwise import Quantize
+from .ops.mac_layers import Dense, Depthwise, MacLayer
 from .steps import Step
 from .windows import Slide, Window
 

@@ -10,9 +10,9 @@ from ..arrays import Array
 from ..errors import InputError
 from ..formats import ACCUMULATOR_BITS, Format, Overflow, require_within
 from ..profiles import PROFILES, Profile, get_profile
-from . import elementwise, mac_layers, movement, pooling
 from .graph import CODE_TYPES, Network, Operator, Tensor
-from .softmax import softmax
+from .ops import elementwise, mac_layers, movement, pooling
+from .ops.softmax import softmax
 from .steps import NETWORK_PROFILES, Settings, Step
 
 _TENSOR_TYPES = (*CODE_TYPES, "float32")

@@ -9,10 +9,10 @@ from ..errors import InputError
 from ..formats import Overflow, RequantizeMethod
 from ..jobs import Engine, ModelEngine, Result
 from ..profiles import Profile
-from .elementwise import Quantize
 from .graph import Network, Operator
 from .lowering import ArraySize, lower
-from .mac_layers import MacLayer
+from .ops.elementwise import Quantize
+from .ops.mac_layers import MacLayer
 from .plan import Plan, Stage
 from .results import Layer, Mismatch, Run
 from .samples import Inputs, Samples

@@ -9,7 +9,7 @@ from ....model.arrays import Array
 from ....model.network import Classifier, Plan, Run, digits, run_network
 from ....model.network.classifier import CREDIT
 from ....model.network.lowering import lower
-from ....model.network.mac_layers import MacLayer
+from ....model.network.ops.mac_layers import MacLayer
 from ...engines import Build
 from .drawing import Axis, Frame, Plot
 

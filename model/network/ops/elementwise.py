@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError
-from ..formats import INT32
-from ..jobs import QuantizeJob
-from ..overflow import Flagged
-from ..quantization import dequantize as dequantized
-from ..quantization import quantize as quantized
-from ..requantization import multiplier_and_shift, requantize, rescale
-from .graph import CODE_TYPES, Operator, Tensor
-from .steps import FIXED_POINT, RELU, RELU6, Outcome, Settings, Step, count, output_stage
+from ...arrays import Array
+from ...errors import InputError
+from ...formats import INT32
+from ...jobs import QuantizeJob
+from ...overflow import Flagged
+from ...quantization import dequantize as dequantized
+from ...quantization import quantize as quantized
+from ...requantization import multiplier_and_shift, requantize, rescale
+from ..graph import CODE_TYPES, Operator, Tensor
+from ..steps import FIXED_POINT, RELU, RELU6, Outcome, Settings, Step, count, output_stage
 
 # ADD and SUB bring their operands to a common scale with this many bits to spare.
 _SPARE_BITS = 20

@@ -9,16 +9,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..accumulation import EXACT_IN_FLOAT32, running_sum, sum_products
-from ..arrays import BLOCK, Array, require_size
-from ..errors import InputError
-from ..overflow import Flagged
-from ..profiles import Profile, get_profile
-from ..requantization import BlockRequantizer
-from .graph import Operator
-from .headroom import matmul_width, width_of
-from .steps import Outcome, Settings, count, output_stage
-from .windows import Slide, Window
+from ...accumulation import EXACT_IN_FLOAT32, running_sum, sum_products
+from ...arrays import BLOCK, Array, require_size
+from ...errors import InputError
+from ...overflow import Flagged
+from ...profiles import Profile, get_profile
+from ...requantization import BlockRequantizer
+from ..graph import Operator
+from ..headroom import matmul_width, width_of
+from ..steps import Outcome, Settings, count, output_stage
+from ..windows import Slide, Window
 
 _BLOCK_OUTPUTS = 2 * BLOCK
 _BLOCK_OPERANDS = 6 * BLOCK

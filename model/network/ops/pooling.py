@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError
-from ..formats import INT8, INT32, MAX_SHIFT
-from ..overflow import clamp
-from ..requantization import BlockRequantizer
-from ..rounding import round_float
-from .graph import Operator, axis_of
-from .steps import FIXED_POINT, Outcome, Settings, Step, activation_range, count, output_stage
-from .windows import Window
+from ...arrays import Array
+from ...errors import InputError
+from ...formats import INT8, INT32, MAX_SHIFT
+from ...overflow import clamp
+from ...requantization import BlockRequantizer
+from ...rounding import round_float
+from ..graph import Operator, axis_of
+from ..steps import FIXED_POINT, Outcome, Settings, Step, activation_range, count, output_stage
+from ..windows import Window
 
 _TAPS = (3, 4)
 

@@ -7,14 +7,14 @@ import math
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError
-from ..formats import INT8, INT32, MULTIPLIER_BITS
-from ..overflow import fit
-from ..requantization import multiplier_and_shift
-from ..rounding import ShiftRounder, shift_round
-from .graph import Operator
-from .steps import Outcome, Settings, Step
+from ...arrays import Array
+from ...errors import InputError
+from ...formats import INT8, INT32, MULTIPLIER_BITS
+from ...overflow import fit
+from ...requantization import multiplier_and_shift
+from ...rounding import ShiftRounder, shift_round
+from ..graph import Operator
+from ..steps import Outcome, Settings, Step
 
 _DIFFERENCE_BITS = 26  # a scaled distance from the largest input is Q5.26
 _SUM_BITS = 19  # the sum of the exponentials is Q12.19

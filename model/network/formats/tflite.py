@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, require_size
-from ..errors import InputError
-from .graph import Network, Operator, Tensor
+from ...arrays import Array, require_size
+from ...errors import InputError
+from ..graph import Network, Operator, Tensor
 
 MAX_FILE_BYTES = 1 << 31
 MAX_RANK = 8

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
-from ..errors import InputError
-from .graph import Operator, axis_of
-from .steps import Outcome, Settings, Step
+from ...arrays import Array
+from ...errors import InputError
+from ..graph import Operator, axis_of
+from ..steps import Outcome, Settings, Step
 
 
 def reshape(op: Operator, settings: Settings) -> Step:

@@ -1,0 +1,1 @@
+"""Model files, each read into the same graph."""
