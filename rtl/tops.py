@@ -6,13 +6,13 @@ from amaranth.hdl import Cat, Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from .array import Array
+from .array.array import Array
 from .buffers import OutputQueue
 from .logic import Delay, register, sign_extend
 from .payloads import payload_layout, pick, unpack
 from .ports import COUNTERS, SCALING, Build, Top, ports_of, requantizer_settings
-from .quantizer import Quantizer
-from .requantizer import Requantizer
+from .quantize.quantizer import Quantizer
+from .quantize.requantizer import Requantizer
 
 
 class AxiTop(wiring.Component):

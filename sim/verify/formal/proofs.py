@@ -7,10 +7,8 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-from ....rtl import requantizer
-from ....rtl.array import Array
-from ....rtl.clamp import Clamp
-from ....rtl.mac import MacCell
+from ....rtl.array.array import Array
+from ....rtl.array.cell import MacCell
 from ....rtl.ports import (
     COUNTERS,
     SCALING,
@@ -21,8 +19,10 @@ from ....rtl.ports import (
     ports_of,
     requantizer_settings,
 )
-from ....rtl.quantizer import Quantizer
-from ....rtl.rounder import Rounder
+from ....rtl.quantize import requantizer
+from ....rtl.quantize.clamp import Clamp
+from ....rtl.quantize.quantizer import Quantizer
+from ....rtl.quantize.rounder import Rounder
 from ...tools.verilog import convert, generate
 
 _PRODUCT_BITS = 64

@@ -4,8 +4,8 @@ from amaranth.hdl import Cat, Const, Module, Mux, Shape, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..model.formats import Rounding
-from .logic import Delay, ones_below, register, select, wire
+from ...model.formats import Rounding
+from ..logic import Delay, ones_below, register, select, wire
 
 _GROUP = 24  # as many bits as there is time to OR in the first stage
 _FINE = 3  # the low bits of the shift, which are left for the second stage

@@ -4,10 +4,10 @@ from amaranth.hdl import Cat, Module, Mux, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ..model.formats import Overflow
-from .logic import Delay, is_mode, local_copy, register, select, wire
-from .mac import OPERAND, MacCell, add_and_fit
-from .ports import Build
+from ...model.formats import Overflow
+from ..logic import Delay, is_mode, local_copy, register, select, wire
+from ..ports import Build
+from .cell import OPERAND, MacCell, add_and_fit
 from .sequencer import Sequencer
 
 _FEED = 2  # clocks from taking a beat until the cells have its operands

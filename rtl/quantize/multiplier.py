@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Module, Shape, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .logic import Delay, local_copy, register
+from ..logic import Delay, local_copy, register
 
 _HALF = 16
 

@@ -4,9 +4,9 @@ from amaranth.hdl import Cat, Module, Mux, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..model.formats import INT32
+from ...model.formats import INT32
+from ..logic import Delay, limit, register, wire
 from .divider import Divider
-from .logic import Delay, limit, register, wire
 from .multiplier import Multiplier
 from .trimmer import SIGNIFICAND_BITS
 

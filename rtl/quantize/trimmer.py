@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Module, Mux, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .logic import Delay, boundary, register, wire
+from ..logic import Delay, boundary, register, wire
 
 SIGNIFICAND_BITS = 24
 _STEPS_IN_A_CLOCK = 3

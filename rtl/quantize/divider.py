@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Const, Module, Mux
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .logic import Delay, register, wire
+from ..logic import Delay, register, wire
 from .trimmer import SIGNIFICAND_BITS
 
 

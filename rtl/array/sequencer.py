@@ -4,8 +4,8 @@ from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .logic import ones_below, register, select, wire
-from .ports import SIDE, Build
+from ..logic import ones_below, register, select, wire
+from ..ports import SIDE, Build
 
 
 class Sequencer(wiring.Component):

@@ -4,11 +4,11 @@ from amaranth.hdl import Cat, Module, Mux, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ..model.formats import INT32, Overflow, QuantizeMethod
+from ...model.formats import INT32, Overflow, QuantizeMethod
+from ..logic import Delay, is_mode, register
+from ..payloads import layout_of
+from ..ports import Build, quantizer_settings
 from .clamp import Clamp
-from .logic import Delay, is_mode, register
-from .payloads import layout_of
-from .ports import Build, quantizer_settings
 from .rounder import Rounder
 from .scaler import FRACTION_BITS, MAGNITUDE_BITS, Scaler
 from .trimmer import Trimmer, trim_latency

@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .logic import Delay, ones_below, register, wire
+from ..logic import Delay, ones_below, register, wire
 from .rounder import rounded_shape
 
 

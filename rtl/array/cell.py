@@ -4,8 +4,8 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..model.formats import Format
-from .logic import register, wire
+from ...model.formats import Format
+from ..logic import register, wire
 
 # An 8-bit code less an 8-bit zero point, and the product of two.
 OPERAND = signed(9)

@@ -4,12 +4,12 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed, unsigned
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..model.formats import INT32, MULTIPLIER_BITS, Overflow, RequantizeMethod
+from ...model.formats import INT32, MULTIPLIER_BITS, Overflow, RequantizeMethod
+from ..logic import Delay, is_mode, ones_below, register, sign_extend, wire
+from ..payloads import layout_of
+from ..ports import SCALING, Build, encoding, requantizer_settings
 from .clamp import Clamp
-from .logic import Delay, is_mode, ones_below, register, sign_extend, wire
 from .multiplier import Multiplier
-from .payloads import layout_of
-from .ports import SCALING, Build, encoding, requantizer_settings
 from .rounder import Rounder
 from .trimmer import Trimmer, trim_latency
 

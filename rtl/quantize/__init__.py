@@ -1,0 +1,1 @@
+"""The quantizer, the requantizer, and the steps that they share."""
