@@ -1,8 +1,8 @@
 """Stimulus and checking, for qmac's Verilog or for your own."""
 
-from .datapath import Datapath
 from .scoreboard import Mismatch, MismatchError, Scoreboard
-from .stimulus import (
+from .stimulus.datapath import Datapath
+from .stimulus.random_jobs import (
     random_codes,
     random_matmul_job,
     random_quantize_job,
@@ -11,7 +11,7 @@ from .stimulus import (
     steered_accumulators,
     steered_reals,
 )
-from .traffic import Traffic
+from .streams.traffic import Traffic
 
 __all__ = [
     "Datapath",

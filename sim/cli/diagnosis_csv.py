@@ -11,7 +11,7 @@ from ...model.arrays import Array, integers
 from ...model.diagnose import RequantizeSamples
 from ...model.diagnose.behaviour import activation_range
 from ...model.formats import MAX_SHIFT
-from ...tb.device import ShiftMeaning
+from ...tb.device.inputs import ShiftMeaning
 from .text_tables import read_table
 
 _HEADINGS = {

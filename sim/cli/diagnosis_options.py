@@ -8,7 +8,7 @@ import click
 
 from ...model import Profile, get_profile
 from ...model.profiles import DEFAULT_PROFILE
-from ...tb.device import ShiftMeaning, Span
+from ...tb.device.inputs import ShiftMeaning, Span
 from . import options
 from .numbers import INTEGER, plain_minus
 

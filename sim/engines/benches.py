@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...rtl.ports import Top
-from ...tb.environment import hardware_environment
+from ...tb.benches.environment import hardware_environment
 from ..tools.launch import cocotb_launch, run_cocotb
 from .hardware import Hardware
 
@@ -17,7 +17,7 @@ def run_bench(
 
     A failure raises `SimulationError`.
     """
-    return _run(hardware, top, "benches", top.value, simulator, seed, QMAC_JOBS=str(jobs))
+    return _run(hardware, top, "tops", top.value, simulator, seed, QMAC_JOBS=str(jobs))
 
 
 def run_axi_client(
@@ -39,5 +39,7 @@ def _run(
 ) -> str:
     env |= hardware_environment(top, hardware.build)
     env |= {"COCOTB_RANDOM_SEED": str(seed), "COCOTB_TEST_FILTER": rf"\.{test}$"}
-    launch = cocotb_launch(hardware.design(top), simulator, f"qmac.tb.{module}", env, bool(waves))
+    launch = cocotb_launch(
+        hardware.design(top), simulator, f"qmac.tb.benches.{module}", env, bool(waves)
+    )
     return run_cocotb(launch, _TIMEOUT, waves and waves / test)

@@ -11,9 +11,9 @@ from typing import Self
 from ...model import InputError, Job, MatmulJob, Result
 from ...rtl.ports import Build, Top, ports_of
 from ...tb import Scoreboard, Traffic
-from ...tb.environment import hardware_environment
-from ...tb.packing import code_format, top_for
-from ...tb.playback import Observation, Playback
+from ...tb.benches.environment import hardware_environment
+from ...tb.streams.packing import code_format, top_for
+from ...tb.streams.playback import Observation, Playback
 from ..tools import verilator
 from ..tools.elaboration import require_ports
 from ..tools.launch import SIMULATORS, Launch, cocotb_launch, keep_waves
@@ -122,7 +122,7 @@ class RtlEngine:
         if not self._cocotb:
             return Launch([verilator.compile_player(design, ports, waves)], dict(os.environ))
         environment = hardware_environment(top, build)
-        return cocotb_launch(design, self.name, "qmac.tb.server", environment, waves)
+        return cocotb_launch(design, self.name, "qmac.tb.benches.server", environment, waves)
 
     def _target(self, job: Job, top: Top) -> tuple[Top, Build]:
         build, format = self.build, code_format(job)

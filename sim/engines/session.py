@@ -11,8 +11,8 @@ from math import ceil
 from pathlib import Path
 from typing import IO
 
-from ...tb.playback import Observation, Playback, ProtocolError
-from ...tb.protocol import Play, Reply, read_numbers
+from ...tb.streams.playback import Observation, Playback, ProtocolError
+from ...tb.streams.protocol import Play, Reply, read_numbers
 from ..tools.errors import SimulationError
 from ..tools.launch import Launch
 from ..tools.programs import tail

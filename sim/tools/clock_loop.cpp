@@ -1,5 +1,5 @@
 // Verilator's player: plays packed beats into any AXI4-Stream design and records what comes out.
-// It follows tb/protocol.py, and keeps the same time as tb/player.py. ports.h lists the ports.
+// It follows tb/streams/protocol.py, and keeps the same time as tb/streams/player.py. ports.h lists the ports.
 
 #include <algorithm>
 #include <cstdint>

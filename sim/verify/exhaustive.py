@@ -26,7 +26,7 @@ from ...model import (
 )
 from ...model.arrays import Array
 from ...rtl.ports import Build, Top
-from ...tb.stimulus import HARDWARE_METHODS
+from ...tb.stimulus.random_jobs import HARDWARE_METHODS
 from ..engines import Hardware, RtlEngine
 from ..tools.cache import cached
 from .workers import Workers

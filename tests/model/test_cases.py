@@ -7,7 +7,7 @@ import pytest
 from qmac.model import Case, InputError
 from qmac.model.files import atomic_write, load_npy
 from qmac.rtl.ports import Build, Top
-from qmac.tb.scenarios import random_job
+from qmac.tb.stimulus.scenarios import random_job
 
 MATMUL = {"x": [[5]], "w": [[1]], "x_scale": 0.5, "w_scale": 0.5, "y_scale": 1.0}
 

@@ -10,7 +10,7 @@ from qmac.model import INT8, PROFILES, Case, Format, InputError
 from qmac.model.diagnose import RequantizeSamples, diagnose, diagnose_samples, search
 from qmac.model.diagnose.reading import samples_of
 from qmac.tb import Datapath, random_matmul_job, random_quantize_job, random_requantize_job
-from qmac.tb.device_stimulus import steered_inputs
+from qmac.tb.device.stimulus import steered_inputs
 from tests.shared import VECTORS, needs_shared
 
 HALF = Fraction(1, 2)

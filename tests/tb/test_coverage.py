@@ -9,12 +9,12 @@ import pytest
 from qmac.model import MatmulJob, Quantization, QuantizeJob, Requantization, RequantizeJob
 from qmac.rtl.ports import Build, Top
 from qmac.tb import Traffic
-from qmac.tb.coverage import Coverage, sample
-from qmac.tb.hard_cases import _near_midpoints
-from qmac.tb.packing import top_for
-from qmac.tb.playback import Observation
-from qmac.tb.protocol import StreamCounts
-from qmac.tb.stimulus import overflowing_matmul_job
+from qmac.tb.coverage.bins import Coverage, sample
+from qmac.tb.stimulus.hard_cases import _near_midpoints
+from qmac.tb.stimulus.random_jobs import overflowing_matmul_job
+from qmac.tb.streams.packing import top_for
+from qmac.tb.streams.playback import Observation
+from qmac.tb.streams.protocol import StreamCounts
 
 
 def bins(job, group, result=None):

@@ -11,8 +11,8 @@ import pytest
 from qmac.model import INT8, UINT8, Format
 from qmac.sim.tools.programs import require
 from qmac.tb import Datapath
-from qmac.tb.device import Span
-from qmac.tb.device_stimulus import steered_inputs
+from qmac.tb.device.inputs import Span
+from qmac.tb.device.stimulus import steered_inputs
 from tests.shared import ROOT
 
 EXAMPLES = ROOT / "docs/examples"

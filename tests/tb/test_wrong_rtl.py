@@ -110,6 +110,8 @@ def test_a_run_that_checked_nothing_fails():
     with pytest.raises(MismatchError, match="nothing was compared"):
         Scoreboard().require_agreement()
     design = Hardware(SMALL).design(Top.ACCELERATOR)
-    launch = cocotb_launch(design, "icarus", "qmac.tb.benches", {"COCOTB_TEST_FILTER": "absent"})
+    launch = cocotb_launch(
+        design, "icarus", "qmac.tb.benches.tops", {"COCOTB_TEST_FILTER": "absent"}
+    )
     with pytest.raises(SimulationError, match=r"no cocotb test ran|vvp failed"):
         run_cocotb(launch, timeout=60)

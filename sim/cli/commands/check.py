@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ....model import Overflow
-from ....tb.device import ROLES
+from ....tb.device.inputs import ROLES
 from ...tools.design import Design
 from ...tools.launch import SIMULATORS
 from ...verify.check import Checked, Device, Request, Wiring, check

@@ -7,7 +7,7 @@ import click
 from ....model import Case, InputError, Overflow, QuantizeMethod, RequantizeMethod
 from ....model.diagnose import diagnose
 from ....model.diagnose.diagnosis import diagnose_recording
-from ....tb.device import ShiftMeaning
+from ....tb.device.inputs import ShiftMeaning
 from .. import diagnosis_options as shared
 from .. import options
 from ..diagnosis import show_diagnosis

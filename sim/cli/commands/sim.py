@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ....rtl.ports import Top
-from ....tb.scenarios import scenarios
+from ....tb.stimulus.scenarios import scenarios
 from ...engines import RtlEngine, SimulationError
 from ...engines.benches import run_axi_client
 from ...tools.launch import SIMULATORS

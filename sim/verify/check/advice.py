@@ -6,7 +6,7 @@ import numpy as np
 
 from ....model.arrays import Array
 from ....model.diagnose import Diagnosis
-from ....tb.device import Span
+from ....tb.device.inputs import Span
 from .conventions import Conventions
 from .device import Device
 from .request import Request

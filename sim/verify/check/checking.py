@@ -12,7 +12,7 @@ from ....model.diagnose import Behaviour, Diagnosis, RequantizeSamples, diagnose
 from ....model.diagnose.scaling_faults import LEFT_SHIFT_OVERFLOWS
 from ....model.diagnose.search import predictions
 from ....model.formats import MAX_SHIFT, MULTIPLIER_BITS
-from ....tb.device_stimulus import steered_inputs
+from ....tb.device.stimulus import steered_inputs
 from ...tools.errors import SimulationError
 from .advice import limit_advice, reading_advice
 from .conventions import Conventions, find_conventions

@@ -12,7 +12,7 @@ from ....model import Format, InputError, Overflow
 from ....model.arrays import Array
 from ....model.diagnose.behaviour import narrowed
 from ....model.formats import MAX_SHIFT
-from ....tb.device import ShiftMeaning, Span
+from ....tb.device.inputs import ShiftMeaning, Span
 from ...tools.errors import SimulationError
 from .device import Device, Outputs
 from .request import Request

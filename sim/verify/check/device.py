@@ -13,7 +13,7 @@ import numpy as np
 from ....model import Format, InputError
 from ....model.arrays import Array
 from ....model.diagnose.behaviour import narrowed
-from ....tb.device import INPUT_ROLES, ROLES
+from ....tb.device.inputs import INPUT_ROLES, ROLES
 from ...tools.design import Design
 from ...tools.elaboration import read_ports
 from ...tools.errors import SimulationError
@@ -111,7 +111,7 @@ class Device:
             asked, answered = Path(scratch, "script.json"), Path(scratch, "answer.json")
             asked.write_text(json.dumps(script))
             env = {"QMAC_SCRIPT": str(asked), "QMAC_ANSWER": str(answered)}
-            launch = cocotb_launch(self.design, self.simulator, "qmac.tb.device_bench", env)
+            launch = cocotb_launch(self.design, self.simulator, "qmac.tb.device.bench", env)
             try:
                 run_cocotb(launch, round(timeout))
             except SimulationError as error:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ....model import INT32, Format, InputError, Overflow, Profile
 from ....model.diagnose.behaviour import activation_range
 from ....model.formats import MAX_SHIFT, require_within
-from ....tb.device import INPUT_ROLES, ShiftMeaning, Span
+from ....tb.device.inputs import INPUT_ROLES, ShiftMeaning, Span
 from .device import Device
 
 MAX_SAMPLES = 1_000_000

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....model.arrays import Array
-from ....tb.device import INPUT_ROLES, SETTINGS
+from ....tb.device.inputs import INPUT_ROLES, SETTINGS
 from ...tools.errors import SimulationError
 from .device import Device, Outputs
 from .request import Request

@@ -14,8 +14,8 @@ from typing import IO
 
 from ....rtl.ports import Build, Top, ports_of
 from ....tb import MismatchError, Scoreboard
-from ....tb.playback import Playback, ProtocolError
-from ....tb.protocol import Play, Reply, read_numbers
+from ....tb.streams.playback import Playback, ProtocolError
+from ....tb.streams.protocol import Play, Reply, read_numbers
 from ...engines import RtlEngine, SimulationError
 from ...tools.design import Design
 from ...tools.launch import Launch

@@ -7,9 +7,9 @@ import numpy as np
 
 from ....rtl.ports import Build
 from ....tb import Mismatch, Scoreboard
-from ....tb.coverage_facts import job_facts
-from ....tb.packing import code_format
-from ....tb.playback import Observation
+from ....tb.coverage.facts import job_facts
+from ....tb.streams.packing import code_format
+from ....tb.streams.playback import Observation
 from ...engines import RtlEngine, SimulationError
 from .trials import Trial
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from ....tb.coverage import Coverage
+from ....tb.coverage.bins import Coverage
 from ..workers import Workers
 from .attempts import Failure
 from .interruption import uninterrupted

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ....tb.coverage import sample
+from ....tb.coverage.bins import sample
 from ...engines import RtlEngine
 from .attempts import Failure, attempt
 from .shrinking import shrink

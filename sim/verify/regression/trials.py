@@ -11,8 +11,8 @@ from ....model import Job, Overflow
 from ....model.formats import ACCUMULATOR_BITS, CODE_BITS
 from ....rtl.ports import Build, Top
 from ....tb import Traffic
-from ....tb.scenarios import hard_job, random_traffic, regression_job
-from ....tb.stimulus import flag_raising_matmul_job, overflowing_matmul_job
+from ....tb.stimulus.random_jobs import flag_raising_matmul_job, overflowing_matmul_job
+from ....tb.stimulus.scenarios import hard_job, random_traffic, regression_job
 from ...tools.verilog import relevant
 
 DEFAULT_CASES = 1200

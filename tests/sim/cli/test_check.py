@@ -1,7 +1,7 @@
 import pytest
 
 from qmac.sim.cli.diagnosis_options import verilog_constant
-from qmac.tb.device import ShiftMeaning
+from qmac.tb.device.inputs import ShiftMeaning
 from tests.shared import ROOT
 
 DEVICES = ROOT / "tests/sim/devices"

@@ -11,8 +11,9 @@ import pytest
 from qmac.model import Format, MatmulJob, Quantization, QuantizeJob, calibrate
 from qmac.rtl.ports import Build, Top
 from qmac.sim.engines import RtlEngine
-from qmac.tb import Traffic, packing, playback, random_matmul_job
-from qmac.tb.scenarios import random_job
+from qmac.tb import Traffic, random_matmul_job
+from qmac.tb.stimulus.scenarios import random_job
+from qmac.tb.streams import packing, playback
 
 
 def test_both_simulators_keep_the_same_time(icarus, verilator):

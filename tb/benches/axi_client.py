@@ -11,12 +11,12 @@ from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles
 from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
 
-from ..rtl.ports import ports_of
+from ...rtl.ports import ports_of
+from ..scoreboard import Scoreboard
+from ..stimulus.scenarios import random_job
+from ..streams.packing import beat_type, output_beats, pack, unpack
+from ..streams.player import CLOCK_NS
 from .environment import hardware_from_environment
-from .packing import beat_type, output_beats, pack, unpack
-from .player import CLOCK_NS
-from .scenarios import random_job
-from .scoreboard import Scoreboard
 
 JOBS = 8
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ..model import Job
-from ..rtl.ports import Build, Top
-from .coverage_facts import Facts, job_facts, stream_facts
-from .playback import Observation
+from ...model import Job
+from ...rtl.ports import Build, Top
+from ..streams.playback import Observation
+from .facts import Facts, job_facts, stream_facts
 
 
 @dataclass(frozen=True)

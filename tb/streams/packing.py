@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model import (
+from ...model import (
     INT32,
     InputError,
     Job,
@@ -17,10 +17,10 @@ from ..model import (
     RequantizeMethod,
     Result,
 )
-from ..model.arrays import Array
-from ..model.formats import Choice, Format
-from ..model.quantization import factor_name
-from ..rtl.ports import (
+from ...model.arrays import Array
+from ...model.formats import Choice, Format
+from ...model.quantization import factor_name
+from ...rtl.ports import (
     ACC_OVERFLOW_BIT,
     OVERFLOW_BIT,
     Build,

@@ -7,7 +7,7 @@ from typing import Any
 from cocotb.clock import Clock
 from cocotb.triggers import FallingEdge, RisingEdge
 
-from ..rtl.ports import Ports, Stream
+from ...rtl.ports import Ports, Stream
 from .protocol import MORE_TO_COME, NEVER, QUIET_CLOCKS, Fault, Reply, StreamCounts
 
 CLOCK_NS = 10

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..model import InputError
+from ...model import InputError
 
 _PERIOD = 4099  # prime, so that it does not fall in step with the tiles
 _MAX_STALL = 0.95

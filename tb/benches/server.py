@@ -6,10 +6,10 @@ from typing import Any
 
 import cocotb
 
-from ..rtl.ports import ports_of
+from ...rtl.ports import ports_of
+from ..streams.player import CocotbPlayer
+from ..streams.protocol import RESET, read_block, read_numbers, write_numbers
 from .environment import hardware_from_environment
-from .player import CocotbPlayer
-from .protocol import RESET, read_block, read_numbers, write_numbers
 
 
 @cocotb.test()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model import (
+from ...model import (
     INT32,
     Format,
     Job,
@@ -18,13 +18,13 @@ from ..model import (
     Result,
     Rounding,
 )
-from ..model.arrays import Array
-from ..model.formats import MAX_SHIFT, MULTIPLIER_BITS
-from ..model.quantization import factor_name, scaled
-from ..model.requantization import rescale
-from ..model.rounding import round_float
-from ..rtl.ports import Build
-from .playback import Observation
+from ...model.arrays import Array
+from ...model.formats import MAX_SHIFT, MULTIPLIER_BITS
+from ...model.quantization import factor_name, scaled
+from ...model.requantization import rescale
+from ...model.rounding import round_float
+from ...rtl.ports import Build
+from ..streams.playback import Observation
 
 Facts = dict[str, str | Mapping[str, Any]]
 """For each axis, the value of a whole job, or for each value a mask of the elements with it."""

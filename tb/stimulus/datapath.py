@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.random import Generator
 
-from ..model import (
+from ...model import (
     INT8,
     Format,
     InputError,
@@ -19,12 +19,12 @@ from ..model import (
     RequantizeJob,
     get_profile,
 )
-from ..model.arrays import Array
-from ..model.formats import ACCUMULATOR_BITS, CODE_BITS, MAX_SHIFT, MULTIPLIER_BITS, require_within
-from ..model.profiles import DEFAULT_PROFILE
-from .device import Span
-from .device_stimulus import RUN, steered_inputs
-from .stimulus import mix, random_codes, random_quantization, steered_accumulators, steered_reals
+from ...model.arrays import Array
+from ...model.formats import ACCUMULATOR_BITS, CODE_BITS, MAX_SHIFT, MULTIPLIER_BITS, require_within
+from ...model.profiles import DEFAULT_PROFILE
+from ..device.inputs import Span
+from ..device.stimulus import RUN, steered_inputs
+from .random_jobs import mix, random_codes, random_quantization, steered_accumulators, steered_reals
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ..model import Job, MatmulJob
-from ..rtl.ports import Build, Top, ports_of
+from ...model import Job, MatmulJob
+from ...rtl.ports import Build, Top, ports_of
+from ..streams.packing import output_beats
+from ..streams.traffic import Traffic
 from .hard_cases import hard_matmul_job, hard_quantize_job, hard_requantize_job
-from .packing import output_beats
-from .stimulus import pick, random_matmul_job, random_quantize_job, random_requantize_job
-from .traffic import Traffic
+from .random_jobs import pick, random_matmul_job, random_quantize_job, random_requantize_job
 
 _LATENCY = 40  # clocks, about that of the longest pipeline
 

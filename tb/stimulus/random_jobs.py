@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from ..model import (
+from ...model import (
     INT8,
     INT32,
     PROFILES,
@@ -27,8 +27,8 @@ from ..model import (
     RequantizeMethod,
     Rounding,
 )
-from ..model.arrays import Array
-from ..model.formats import MAX_SHIFT, MULTIPLIER_BITS
+from ...model.arrays import Array
+from ...model.formats import MAX_SHIFT, MULTIPLIER_BITS
 
 T = TypeVar("T")
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.random import Generator
 
-from ..model import INT32, Format, Requantization
-from ..model.arrays import Array
-from ..model.formats import CODE_BITS, MAX_SHIFT
-from .device import Span
-from .stimulus import mix, steered_accumulators
+from ...model import INT32, Format, Requantization
+from ...model.arrays import Array
+from ...model.formats import CODE_BITS, MAX_SHIFT
+from ..stimulus.random_jobs import mix, steered_accumulators
+from .inputs import Span
 
 RUN = 16  # accumulators in a row that share their settings
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..model import Job, MatmulJob, Result
-from ..model.arrays import Array
-from ..rtl.ports import COUNTER_BITS, Build, Top, ports_of
+from ...model import Job, MatmulJob, Result
+from ...model.arrays import Array
+from ...rtl.ports import COUNTER_BITS, Build, Top, ports_of
 from .packing import (
     CHUNK_BEATS,
     beat_type,

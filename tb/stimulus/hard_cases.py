@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from ..model import (
+from ...model import (
     INT8,
     Format,
     MatmulJob,
@@ -20,9 +20,9 @@ from ..model import (
     Requantization,
     RequantizeJob,
 )
-from ..model.arrays import Array
-from ..model.formats import MAX_SHIFT, MULTIPLIER_BITS
-from .stimulus import mix, random_quantize_job, random_requantization, steered_reals
+from ...model.arrays import Array
+from ...model.formats import MAX_SHIFT, MULTIPLIER_BITS
+from .random_jobs import mix, random_quantize_job, random_requantization, steered_reals
 
 _DIGITS = 24  # of a float32's significand
 _FLOAT32 = np.finfo(np.float32)

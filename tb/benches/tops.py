@@ -5,13 +5,13 @@ from typing import Any
 
 import cocotb
 
-from ..rtl.ports import Top, ports_of
+from ...rtl.ports import Top, ports_of
+from ..scoreboard import Scoreboard
+from ..stimulus.scenarios import scenarios
+from ..streams.playback import Playback
+from ..streams.player import CocotbPlayer
+from ..streams.protocol import Reset
 from .environment import hardware_from_environment
-from .playback import Playback
-from .player import CocotbPlayer
-from .protocol import Reset
-from .scenarios import scenarios
-from .scoreboard import Scoreboard
 
 
 async def run_bench(dut: Any, top: Top) -> None:

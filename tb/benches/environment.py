@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import asdict
 
-from ..rtl.ports import Build, Top
+from ...rtl.ports import Build, Top
 
 
 def hardware_environment(top: Top, build: Build) -> dict[str, str]:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model import InputError
-from ..model.arrays import Array
+from ...model import InputError
+from ...model.arrays import Array
 
 SETTINGS = ("multiplier", "shift", "zero_point", "bias")
 INPUT_ROLES = ("acc", *SETTINGS)

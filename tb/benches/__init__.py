@@ -1,0 +1,1 @@
+"""The cocotb tests that run inside a simulator."""

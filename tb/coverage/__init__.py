@@ -1,0 +1,1 @@
+"""Functional coverage, against the test plan."""

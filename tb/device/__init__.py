@@ -1,0 +1,1 @@
+"""Driving someone else's module."""

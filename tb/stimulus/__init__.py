@@ -1,0 +1,1 @@
+"""Jobs that are steered onto what breaks hardware."""
