@@ -5,7 +5,7 @@ from importlib import import_module
 
 from threadpoolctl import threadpool_limits
 
-from qmac.sim.cli.display import print_table
+from qmac.sim.cli.reports.display import print_table
 
 MODULES = ("model", "simulators", "networks", "checking", "commands")
 

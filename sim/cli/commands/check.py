@@ -10,12 +10,12 @@ from ....tb.device.inputs import ROLES
 from ...tools.design import Design
 from ...tools.launch import SIMULATORS
 from ...verify.check import Checked, Device, Request, Wiring, check
-from .. import diagnosis_options as shared
 from .. import options
-from ..diagnosis import show_diagnosis
-from ..diagnosis_options import assignments
-from ..display import print_json, print_table, say
-from ..numbers import INTEGER, Integer
+from ..inputs.numbers import INTEGER, Integer
+from ..options import diagnosis as shared
+from ..options.diagnosis import assignments
+from ..reports.diagnosis import show_diagnosis
+from ..reports.display import print_json, print_table, say
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 

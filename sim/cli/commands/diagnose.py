@@ -8,11 +8,11 @@ from ....model import Case, InputError, Overflow, QuantizeMethod, RequantizeMeth
 from ....model.diagnose import diagnose
 from ....model.diagnose.diagnosis import diagnose_recording
 from ....tb.device.inputs import ShiftMeaning
-from .. import diagnosis_options as shared
 from .. import options
-from ..diagnosis import show_diagnosis
-from ..diagnosis_csv import read_samples
-from ..display import print_json, say
+from ..inputs.diagnosis_csv import read_samples
+from ..options import diagnosis as shared
+from ..reports.diagnosis import show_diagnosis
+from ..reports.display import print_json, say
 
 
 @click.command("diagnose")

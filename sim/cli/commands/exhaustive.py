@@ -11,8 +11,8 @@ from ...engines import Hardware
 from ...verify.exhaustive import INPUTS, METHODS, Sweep, Tally, run_sweeps
 from ...verify.workers import Workers
 from .. import options
-from ..display import print_json, progress_bar, say
-from ..worker_options import jobs
+from ..options.workers import jobs
+from ..reports.display import print_json, progress_bar, say
 
 
 def _whole(text: str) -> int:

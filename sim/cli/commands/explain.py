@@ -10,10 +10,10 @@ from ....model import InputError
 from ....model.scaling import Scaling
 from ...teach import explain, explain_sum
 from .. import options
-from ..display import say
-from ..numbers import plain_minus
-from ..placement import Placement, Verdict, placement
-from ..scaling import read_case, scaling
+from ..inputs.numbers import plain_minus
+from ..options.placement import Placement, Verdict, placement
+from ..options.scaling import read_case, scaling
+from ..reports.display import say
 
 
 @click.command("explain")

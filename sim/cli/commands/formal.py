@@ -9,9 +9,9 @@ from ...verify.formal.proofs import PROOFS
 from ...verify.formal.prover import Finding, prove
 from ...verify.workers import Workers
 from .. import options
-from ..display import print_json, print_table, progress_bar, say
-from ..placement import WAVES_FOLDER
-from ..worker_options import jobs
+from ..options.placement import WAVES_FOLDER
+from ..options.workers import jobs
+from ..reports.display import print_json, print_table, progress_bar, say
 
 
 @click.command("formal")

@@ -7,8 +7,8 @@ import click
 from ....model import Case, InputError
 from ....model.files import atomic_write
 from .. import options
-from ..display import print_json, say
-from ..numbers import REAL, Integer
+from ..inputs.numbers import REAL, Integer
+from ..reports.display import print_json, say
 
 
 @click.command("lesson")

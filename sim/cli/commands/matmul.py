@@ -28,10 +28,10 @@ from ....model import (
 )
 from ....model.arrays import Array, numbers
 from .. import options
-from ..display import matrix_text, say
-from ..numbers import INTEGER, REAL
-from ..placement import Placement, Verdict, placement
-from ..tensors import read_tensor, read_values, write_tensor
+from ..inputs.numbers import INTEGER, REAL
+from ..inputs.tensors import read_tensor, read_values, write_tensor
+from ..options.placement import Placement, Verdict, placement
+from ..reports.display import matrix_text, say
 
 _ONLY_FOR_CODES = ("multiplier", "shift", "activation_min", "activation_max")
 

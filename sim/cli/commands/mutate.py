@@ -10,9 +10,9 @@ from ...verify.mutation.mutants import Population
 from ...verify.regression.trials import DEFAULT_CASES
 from ...verify.workers import Workers
 from .. import options
-from ..display import print_json, print_table, progress_bar, say
-from ..numbers import Integer
-from ..worker_options import jobs
+from ..inputs.numbers import Integer
+from ..options.workers import jobs
+from ..reports.display import print_json, print_table, progress_bar, say
 
 _GOAL = 0.99
 

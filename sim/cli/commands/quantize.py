@@ -10,10 +10,10 @@ from ....model import Errors, QuantizeJob, Result, dequantize, measure_errors
 from ....model.arrays import Array
 from ....model.scaling import Scaling
 from .. import options
-from ..display import matrix_text, print_table, say
-from ..placement import Placement, Verdict, placement
-from ..scaling import read_case, scaling
-from ..tensors import write_tensor
+from ..inputs.tensors import write_tensor
+from ..options.placement import Placement, Verdict, placement
+from ..options.scaling import read_case, scaling
+from ..reports.display import matrix_text, print_table, say
 
 _ROWS_SHOWN = 32
 

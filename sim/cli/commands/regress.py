@@ -19,10 +19,10 @@ from ...verify.regression.tasks import Regression
 from ...verify.regression.trials import DEFAULT_CASES, Schedule
 from ...verify.workers import Workers
 from .. import options
-from ..display import print_json, progress_bar, say
-from ..numbers import Integer
-from ..regression_report import replay_command, show, summary
-from ..worker_options import jobs
+from ..inputs.numbers import Integer
+from ..options.workers import jobs
+from ..reports.display import print_json, progress_bar, say
+from ..reports.regression import replay_command, show, summary
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _INTERRUPTED = 130

@@ -9,8 +9,8 @@ from ....model import InputError
 from ...tools.launch import SIMULATORS
 from ...verify.regression.saved import SavedFailure
 from .. import options
-from ..display import say
-from ..placement import Placement, Verdict
+from ..options.placement import Placement, Verdict
+from ..reports.display import say
 
 
 @click.command("replay")

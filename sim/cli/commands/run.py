@@ -21,11 +21,11 @@ from ....model.network import (
 )
 from ....model.network.classifier import CREDIT
 from .. import options
-from ..display import say
-from ..network_report import describe_run, show_run
-from ..numbers import Integer
-from ..placement import Placement, Verdict, placement
-from ..tensors import read_tensor, read_values
+from ..inputs.numbers import Integer
+from ..inputs.tensors import read_tensor, read_values
+from ..options.placement import Placement, Verdict, placement
+from ..reports.display import say
+from ..reports.network import describe_run, show_run
 
 
 @click.command("run")

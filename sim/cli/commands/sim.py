@@ -11,9 +11,9 @@ from ...engines.benches import run_axi_client
 from ...tools.launch import SIMULATORS
 from ...verify.lectures import work_lectures
 from .. import options
-from ..display import print_table, say, this_command
-from ..lecture_tables import show_lectures
-from ..placement import WAVES_FOLDER, Placement, Verdict, placement
+from ..options.placement import WAVES_FOLDER, Placement, Verdict, placement
+from ..reports.display import print_table, say, this_command
+from ..reports.lectures import show_lectures
 
 
 @click.command("sim")

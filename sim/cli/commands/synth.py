@@ -9,7 +9,7 @@ from ....rtl.ports import Build, Top
 from ...tools.synthesis import PART, PLACERS, Fit, place_and_route
 from ...tools.verilog import generate
 from .. import options
-from ..display import print_json, print_table, progress_bar
+from ..reports.display import print_json, print_table, progress_bar
 
 
 @click.command("synth")

@@ -9,10 +9,10 @@ from ....model import Format, QuantizeMethod, RequantizeMethod
 from ....model.formats import CODE_BITS, require_within
 from ....tb import Datapath
 from ...verify.vectors import KINDS, MANIFEST, VectorSet
-from .. import diagnosis_options as shared
 from .. import options
-from ..display import print_json, print_table, say
-from ..numbers import INTEGER
+from ..inputs.numbers import INTEGER
+from ..options import diagnosis as shared
+from ..reports.display import print_json, print_table, say
 
 
 @click.command("vectors")

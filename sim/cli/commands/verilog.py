@@ -8,7 +8,7 @@ from ....model.files import atomic_write
 from ....rtl.ports import Build, Top
 from ...tools.verilog import core_file, generate
 from .. import options
-from ..display import print_json, say
+from ..reports.display import print_json, say
 
 
 @click.command("verilog")

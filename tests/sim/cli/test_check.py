@@ -1,6 +1,6 @@
 import pytest
 
-from qmac.sim.cli.diagnosis_options import verilog_constant
+from qmac.sim.cli.options.diagnosis import verilog_constant
 from qmac.tb.device.inputs import ShiftMeaning
 from tests.shared import ROOT
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from qmac.model import InputError
-from qmac.sim.cli.tensors import read_tensor, write_tensor
+from qmac.sim.cli.inputs.tensors import read_tensor, write_tensor
 
 CLEAN = [[1.5, -2, 3], [4, 5.25, -6]]
 SAME = {

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...model import Engine, InputError, ModelEngine
-from ...model.arrays import Array, first_index
-from ...rtl.ports import Build
-from ..tools.errors import SimulationError
-from . import options
-from .display import print_json, progress_bar, say, this_command
+from ....model import Engine, InputError, ModelEngine
+from ....model.arrays import Array, first_index
+from ....rtl.ports import Build
+from ...tools.errors import SimulationError
+from .. import options
+from ..reports.display import print_json, progress_bar, say, this_command
 
 if TYPE_CHECKING:
-    from ..engines import RtlEngine
+    from ...engines import RtlEngine
 
 WAVES_FOLDER = Path("waves")
 
@@ -59,7 +59,7 @@ class Placement:
     def rtl_engine(
         self, verdict: "Verdict", *, cocotb: bool = False, **needs: int
     ) -> Iterator["RtlEngine"]:
-        from ..engines import RtlEngine  # the model's commands start faster without it
+        from ...engines import RtlEngine  # the model's commands start faster without it
 
         waves = WAVES_FOLDER if self.waves else None
         with progress_bar(f"On {self.on}") as progress:

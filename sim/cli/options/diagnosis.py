@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import click
 
-from ...model import Profile, get_profile
-from ...model.profiles import DEFAULT_PROFILE
-from ...tb.device.inputs import ShiftMeaning, Span
-from . import options
-from .numbers import INTEGER, plain_minus
+from ....model import Profile, get_profile
+from ....model.profiles import DEFAULT_PROFILE
+from ....tb.device.inputs import ShiftMeaning, Span
+from .. import options
+from ..inputs.numbers import INTEGER, plain_minus
 
 T = TypeVar("T")
 _BASES = {"b": 2, "o": 8, "d": 10, "h": 16}

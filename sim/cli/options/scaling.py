@@ -5,16 +5,16 @@ from pathlib import Path
 import click
 import numpy as np
 
-from ...model import (
+from ....model import (
     Case,
     InputError,
     Scheme,
 )
-from ...model.files import load_npz
-from ...model.scaling import Scaling
-from . import options
-from .numbers import INTEGER, REAL, is_number, plain_minus
-from .tensors import read_values
+from ....model.files import load_npz
+from ....model.scaling import Scaling
+from .. import options
+from ..inputs.numbers import INTEGER, REAL, is_number, plain_minus
+from ..inputs.tensors import read_values
 
 
 def read_case(arguments: tuple[str, ...]) -> Case:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...model.arrays import Array
-from ...model.network import Layer, Plan, Run, Samples
+from ....model.arrays import Array
+from ....model.network import Layer, Plan, Run, Samples
 from .display import matrix_text, print_table, say
 
 _COLUMNS = (

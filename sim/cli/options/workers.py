@@ -2,7 +2,7 @@
 
 import click
 
-from .numbers import Integer
+from ..inputs.numbers import Integer
 
 jobs = click.option(
     "--jobs", "-j", type=Integer(1, 1024), help="Worker processes.  [default: one for each core]"

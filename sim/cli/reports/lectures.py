@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ...model import RealMatmul, dequantize, measure_errors
-from ...model.arrays import Array
-from ...model.lectures import matmul_example
-from ..verify.lectures import WorkedLectures, WorkedQuantization
+from ....model import RealMatmul, dequantize, measure_errors
+from ....model.arrays import Array
+from ....model.lectures import matmul_example
+from ...verify.lectures import WorkedLectures, WorkedQuantization
 from .display import print_table, say
 
 _SIDES = ("lecture", "model", "RTL")

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from textwrap import indent
 from typing import Any
 
-from ..verify.regression.campaign import Campaign, Cause
-from ..verify.regression.tasks import Outcome
-from ..verify.regression.trials import Target
+from ...verify.regression.campaign import Campaign, Cause
+from ...verify.regression.tasks import Outcome
+from ...verify.regression.trials import Target
 from .display import print_table, say
 
 _HOLES_SHOWN = 40

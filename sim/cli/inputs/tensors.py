@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...model import InputError
-from ...model.arrays import Array, numbers
-from ...model.files import atomic_write, load_npy, load_npz
+from ....model import InputError
+from ....model.arrays import Array, numbers
+from ....model.files import atomic_write, load_npy, load_npz
 from .text_tables import read_table
 
 

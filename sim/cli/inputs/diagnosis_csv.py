@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ...model import INT8, INT32, UINT8, Format, InputError
-from ...model.arrays import Array, integers
-from ...model.diagnose import RequantizeSamples
-from ...model.diagnose.behaviour import activation_range
-from ...model.formats import MAX_SHIFT
-from ...tb.device.inputs import ShiftMeaning
+from ....model import INT8, INT32, UINT8, Format, InputError
+from ....model.arrays import Array, integers
+from ....model.diagnose import RequantizeSamples
+from ....model.diagnose.behaviour import activation_range
+from ....model.formats import MAX_SHIFT
+from ....tb.device.inputs import ShiftMeaning
 from .text_tables import read_table
 
 _HEADINGS = {

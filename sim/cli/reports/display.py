@@ -11,7 +11,7 @@ from typing import Any
 import click
 import numpy as np
 
-from ...model.arrays import Array
+from ....model.arrays import Array
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model import InputError
-from ...model.arrays import Array
+from ....model import InputError
+from ....model.arrays import Array
 from .numbers import is_number, plain_minus
 
 MAX_TEXT_BYTES = 1 << 28

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...model.diagnose import Diagnosis
+from ....model.diagnose import Diagnosis
 from .display import print_table, say
 
 

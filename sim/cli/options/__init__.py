@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from ...model import PROFILES, Overflow, QuantizeMethod, RequantizeMethod, Rounding
-from ...rtl.ports import Build
-from .numbers import INTEGER, Integer
+from ....model import PROFILES, Overflow, QuantizeMethod, RequantizeMethod, Rounding
+from ....rtl.ports import Build
+from ..inputs.numbers import INTEGER, Integer
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
