@@ -11,7 +11,7 @@ from ....model.scaling import Scaling
 from ...teach import explain, explain_sum
 from .. import options
 from ..inputs.numbers import plain_minus
-from ..options.placement import Placement, Verdict, placement
+from ..options.engine import EngineFlags, Verdict, engine_flags
 from ..options.scaling import read_case, scaling
 from ..reports.display import say
 
@@ -27,14 +27,14 @@ from ..reports.display import say
     help="Mark your answer, such as S=0.8, Z=-3, or q=0,-2,1 with a code for each value.",
 )
 @click.option("--sum", "as_sum", is_flag=True, help="Add the values up in --acc-bits bits instead.")
-@placement()
+@engine_flags()
 @options.as_json
 def command(
     values: tuple[str, ...],
     scaling: Scaling,
     answers: tuple[str, ...],
     as_sum: bool,
-    where: Placement,
+    where: EngineFlags,
     as_json: bool,
 ) -> None:
     """Work through a quantization, or a running sum, step by step.

@@ -9,7 +9,7 @@ from ...verify.formal.proofs import PROOFS
 from ...verify.formal.prover import Finding, prove
 from ...verify.workers import Workers
 from .. import options
-from ..options.placement import WAVES_FOLDER
+from ..options.engine import WAVES_FOLDER
 from ..options.workers import jobs
 from ..reports.display import print_json, print_table, progress_bar, say
 

@@ -30,7 +30,7 @@ from ....model.arrays import Array, numbers
 from .. import options
 from ..inputs.numbers import INTEGER, REAL
 from ..inputs.tensors import read_tensor, read_values, write_tensor
-from ..options.placement import Placement, Verdict, placement
+from ..options.engine import EngineFlags, Verdict, engine_flags
 from ..reports.display import matrix_text, say
 
 _ONLY_FOR_CODES = ("multiplier", "shift", "activation_min", "activation_max")
@@ -64,7 +64,7 @@ _ONLY_FOR_CODES = ("multiplier", "shift", "activation_min", "activation_max")
 @options.rounding
 @options.overflow
 @options.acc_overflow
-@placement()
+@engine_flags()
 @options.output_file(".npy", ".csv")
 @options.as_json
 def command(
@@ -74,7 +74,7 @@ def command(
     reals: bool,
     scheme: str | None,
     per_channel: bool,
-    where: Placement,
+    where: EngineFlags,
     output: Path | None,
     as_json: bool,
     **settings: Any,
@@ -199,7 +199,7 @@ def _describe_reals(case: Case, stages: RealMatmul) -> dict[str, Any]:
     return report
 
 
-def _describe(job: Job, result: Result, y: Array, where: Placement) -> dict[str, Any]:
+def _describe(job: Job, result: Result, y: Array, where: EngineFlags) -> dict[str, Any]:
     kind = (
         "reals" if y.dtype.kind == "f" else "accumulators" if y is result.accumulators else "codes"
     )

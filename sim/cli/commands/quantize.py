@@ -11,7 +11,7 @@ from ....model.arrays import Array
 from ....model.scaling import Scaling
 from .. import options
 from ..inputs.tensors import write_tensor
-from ..options.placement import Placement, Verdict, placement
+from ..options.engine import EngineFlags, Verdict, engine_flags
 from ..options.scaling import read_case, scaling
 from ..reports.display import matrix_text, print_table, say
 
@@ -21,11 +21,15 @@ _ROWS_SHOWN = 32
 @click.command("quantize")
 @click.argument("values", nargs=-1, required=True, metavar="VALUES... | FILE")
 @scaling
-@placement()
+@engine_flags()
 @options.output_file(".npy", ".csv")
 @options.as_json
 def command(
-    values: tuple[str, ...], scaling: Scaling, where: Placement, output: Path | None, as_json: bool
+    values: tuple[str, ...],
+    scaling: Scaling,
+    where: EngineFlags,
+    output: Path | None,
+    as_json: bool,
 ) -> None:
     """Turn reals into codes.
 

@@ -9,7 +9,7 @@ from ....model import InputError
 from ...tools.launch import SIMULATORS
 from ...verify.regression.saved import SavedFailure
 from .. import options
-from ..options.placement import Placement, Verdict
+from ..options.engine import EngineFlags, Verdict
 from ..reports.display import say
 
 
@@ -35,7 +35,7 @@ def command(
         say(f"Jobs of shape {', '.join(str(job.shape) for job in trial.jobs)}; {trial.traffic}")
 
     verdict = Verdict()
-    where = Placement(on or saved.simulator, **asdict(build), rtl=rtl, waves=waves)
+    where = EngineFlags(on or saved.simulator, **asdict(build), rtl=rtl, waves=waves)
     with where.rtl_engine(verdict) as engine:
         engine.observe(trial.jobs, top, trial.traffic)
     verdict.conclude(as_json, {"cause": saved.cause, "top": top, "rtl": list(map(str, rtl))})

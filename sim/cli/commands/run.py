@@ -23,7 +23,7 @@ from ....model.network.classifier import CREDIT
 from .. import options
 from ..inputs.numbers import Integer
 from ..inputs.tensors import read_tensor, read_values
-from ..options.placement import Placement, Verdict, placement
+from ..options.engine import EngineFlags, Verdict, engine_flags
 from ..reports.display import say
 from ..reports.network import describe_run, show_run
 
@@ -45,7 +45,7 @@ from ..reports.network import describe_run, show_run
 @options.profile
 @options.overflow
 @options.acc_overflow
-@placement()
+@engine_flags()
 @options.output_file(".npz", help="Write the output and every layer's tensor to this .npz file.")
 @options.as_json
 def command(
@@ -54,7 +54,7 @@ def command(
     label_file: Path | None,
     reals: bool,
     first: int | None,
-    where: Placement,
+    where: EngineFlags,
     output: Path | None,
     as_json: bool,
     **modes: Any,

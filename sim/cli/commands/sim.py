@@ -11,17 +11,17 @@ from ...engines.benches import run_axi_client
 from ...tools.launch import SIMULATORS
 from ...verify.lectures import work_lectures
 from .. import options
-from ..options.placement import WAVES_FOLDER, Placement, Verdict, placement
+from ..options.engine import WAVES_FOLDER, EngineFlags, Verdict, engine_flags
 from ..reports.display import print_table, say, this_command
 from ..reports.lectures import show_lectures
 
 
 @click.command("sim")
 @options.seed
-@placement("icarus", SIMULATORS)
+@engine_flags("icarus", SIMULATORS)
 @click.option("--cocotb", is_flag=True, help="Drive Verilator from cocotb, as Icarus always is.")
 @options.as_json
-def command(seed: int, where: Placement, cocotb: bool, as_json: bool) -> None:
+def command(seed: int, where: EngineFlags, cocotb: bool, as_json: bool) -> None:
     """Run the lectures' examples and random tensors through the RTL, against the model."""
     verdict = Verdict()
     with where.rtl_engine(verdict, cocotb=cocotb) as engine:

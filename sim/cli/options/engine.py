@@ -23,7 +23,7 @@ WAVES_FOLDER = Path("waves")
 
 
 @dataclass(frozen=True)
-class Placement:
+class EngineFlags:
     """The flags as given. A size that was not given is None."""
 
     on: str
@@ -83,10 +83,10 @@ class Placement:
         verdict.engine = engine
 
 
-def placement(
+def engine_flags(
     default: str = "model", engines: tuple[str, ...] = ("model", "icarus", "verilator")
 ) -> options.Decorator:
-    """Gives the command a `Placement` as `where`."""
+    """Gives the command its `EngineFlags` as `where`."""
     on = click.option(
         "--on",
         type=options.choice(engines),
@@ -94,7 +94,7 @@ def placement(
         show_default=True,
         help="Where to compute.",
     )
-    return options.gathered("where", Placement, on, options.sizes, options.rtl, options.waves)
+    return options.gathered("where", EngineFlags, on, options.sizes, options.rtl, options.waves)
 
 
 @dataclass
