@@ -3,6 +3,7 @@
 from .accumulation import running_sum
 from .calibration import calibrate, calibrate_range, quantize_bias
 from .cases import Case
+from .differences import Difference, runtime_differences
 from .errors import InputError
 from .formats import (
     INT8,
@@ -18,7 +19,7 @@ from .formats import (
 from .jobs import Engine, Job, MatmulJob, ModelEngine, QuantizeJob, RequantizeJob, Result
 from .linear import RealMatmul, real_matmul
 from .overflow import Flagged, fit
-from .profiles import PROFILES, Profile, ScaleRule, get_profile
+from .profiles import PROFILES, Profile, ScaleRule, accumulator_overflow, get_profile
 from .quantization import Errors, Quantization, dequantize, measure_errors, quantize
 from .requantization import Requantization, multiplier_and_shift, requantize
 
@@ -28,6 +29,7 @@ __all__ = [
     "PROFILES",
     "UINT8",
     "Case",
+    "Difference",
     "Engine",
     "Errors",
     "Flagged",
@@ -49,6 +51,7 @@ __all__ = [
     "Rounding",
     "ScaleRule",
     "Scheme",
+    "accumulator_overflow",
     "calibrate",
     "calibrate_range",
     "dequantize",
@@ -61,4 +64,5 @@ __all__ = [
     "real_matmul",
     "requantize",
     "running_sum",
+    "runtime_differences",
 ]

@@ -16,10 +16,6 @@ MAX_ELEMENTS = 1 << 28
 # Elements to work on at a time, so that a chain of NumPy passes stays in the cache.
 BLOCK = 1 << 15
 
-# Once glibc has seen a block this large freed, it keeps the memory of smaller temporaries.
-# Otherwise it returns that to the system after each call, and the next one faults it in again.
-np.empty(24 << 20, np.int8)
-
 
 @contextmanager
 def unbuffered() -> Iterator[None]:

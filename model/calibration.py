@@ -9,6 +9,11 @@ from .formats import INT8, INT32, Format, Scheme
 from .quantization import Quantization, require_axis
 
 
+def default_scheme(format: Format, ranged: bool = False) -> Scheme:
+    """The scheme when none is named. Only `zero-point` suits unsigned codes or a given range."""
+    return Scheme.ABSMAX if format.signed and not ranged else Scheme.ZERO_POINT
+
+
 def calibrate(
     r: ArrayLike,
     scheme: Scheme | str = "absmax",

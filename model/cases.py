@@ -15,12 +15,13 @@ from .formats import (
     INT8,
     INT32,
     Format,
+    Overflow,
     QuantizeMethod,
     RequantizeMethod,
     require_within,
 )
 from .jobs import Job, MatmulJob, QuantizeJob, RequantizeJob, require_matmul_shapes
-from .profiles import DEFAULT_PROFILE, Profile, get_profile
+from .profiles import DEFAULT_PROFILE, Profile, accumulator_overflow, get_profile
 from .quantization import Quantization
 from .requantization import Requantization
 
@@ -125,7 +126,7 @@ class Case:
             **{key: self.fields[key] for key in _OPERANDS if key in self.fields},
             output=self._output(format_of(x), w.shape[1]) if requantized else None,
             acc_bits=self.setting("acc_bits", 32),
-            acc_overflow=self.setting("acc_overflow", "saturate"),
+            acc_overflow=self.acc_overflow,
         )
 
     @property
@@ -135,6 +136,11 @@ class Case:
             method = (QuantizeMethod if self.kind == "quantize" else RequantizeMethod)(method)
         named = get_profile(self.setting("profile", DEFAULT_PROFILE))
         return named.override(method, self.setting("rounding"))
+
+    @property
+    def acc_overflow(self) -> Overflow:
+        bits, chosen = self.setting("acc_bits", 32), self.setting("acc_overflow")
+        return accumulator_overflow(self.setting("profile", DEFAULT_PROFILE), bits, chosen)
 
     def format(self, default: Format = INT8) -> Format:
         """The format of the codes that the job gives."""
@@ -157,7 +163,8 @@ class Case:
             if self.fields.keys() & _SCALES:
                 raise InputError("give either the scales or a multiplier and shift, not both")
             self._require(*_FIXED_POINT)
-            return Requantization(self.fields["multiplier"], self.fields["shift"], **settings)
+            multiplier, shift = (self.fields[key] for key in _FIXED_POINT)
+            return Requantization(multiplier, shift, profile=self.profile, **settings)
         self._require(*_SCALES)
         w_scale = per_channel("w_scale", numbers("w_scale", self.fields["w_scale"]), channels)
         return Requantization.from_scales(

@@ -21,7 +21,7 @@ from .arrays import (
 )
 from .errors import InputError
 from .formats import ACCUMULATOR_BITS, INT32, Format, Overflow, require_within
-from .profiles import DEFAULT_PROFILE, Profile, get_profile
+from .profiles import DEFAULT_PROFILE, Profile, accumulator_overflow, get_profile
 from .quantization import Quantization, quantize
 from .requantization import Requantization, requantize
 
@@ -44,7 +44,10 @@ class Result:
 
 @dataclass(frozen=True, eq=False, init=False)
 class MatmulJob:
-    """`(x - x_zero_point) @ (w - w_zero_point) + bias`, requantized if `output` says how."""
+    """`(x - x_zero_point) @ (w - w_zero_point) + bias`, requantized if `output` says how.
+
+    Unless `acc_overflow` is given, the accumulator does as the profile of `output` has it.
+    """
 
     x: Array
     w: Array
@@ -64,12 +67,12 @@ class MatmulJob:
         bias: ArrayLike = 0,
         output: Requantization | None = None,
         acc_bits: int = 32,
-        acc_overflow: Overflow | str = "saturate",
+        acc_overflow: Overflow | str | None = None,
     ) -> None:
         x, w = operand("x", x, x_zero_point), operand("w", w, w_zero_point)
         require_matmul_shapes(x, w)
         require_within("acc_bits", acc_bits, ACCUMULATOR_BITS)
-        channels = w.shape[1]
+        channels, profile = w.shape[1], output.profile if output else DEFAULT_PROFILE
         if output is not None:
             per_channel("the output's scale", output.multiplier, channels)
         zx = codes("x_zero_point", x_zero_point, format_of(x))
@@ -83,7 +86,7 @@ class MatmulJob:
             bias=per_channel("bias", codes("bias", bias, INT32), channels),
             output=output,
             acc_bits=int(acc_bits),
-            acc_overflow=Overflow(acc_overflow),
+            acc_overflow=accumulator_overflow(profile, acc_bits, acc_overflow),
         )
 
     @property

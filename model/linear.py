@@ -10,7 +10,7 @@ from .calibration import calibrate, quantize_bias
 from .errors import InputError
 from .formats import Overflow
 from .jobs import Engine, MatmulJob, ModelEngine, QuantizeJob, Result, require_matmul_shapes
-from .profiles import DEFAULT_PROFILE, Profile
+from .profiles import DEFAULT_PROFILE, Profile, accumulator_overflow
 from .quantization import Quantization, dequantize
 from .requantization import Requantization
 
@@ -37,7 +37,7 @@ def real_matmul(
     profile: Profile | str = DEFAULT_PROFILE,
     overflow: Overflow | str = "saturate",
     acc_bits: int = 32,
-    acc_overflow: Overflow | str = "saturate",
+    acc_overflow: Overflow | str | None = None,
     engine: Engine | None = None,
 ) -> RealMatmul:
     """`x @ w + bias` on `engine`. An operand with no quantization is calibrated by absmax."""
@@ -65,6 +65,7 @@ def real_matmul(
 
     operands = [QuantizeJob(x, qx, profile, overflow), QuantizeJob(w, qw, profile, overflow)]
     x_codes, w_codes = (result.y for result in engine.run(operands))
+    acc_overflow = accumulator_overflow(profile, acc_bits, acc_overflow)
     job = MatmulJob(
         x_codes, w_codes, qx.zero_point, qw.zero_point, bias, output, acc_bits, acc_overflow
     )

@@ -52,6 +52,8 @@ class Requantization:
     activation_max: int
     scale: Array
     """What the `float64` method multiplies by. The other methods do not read it."""
+    profile: Profile
+    """Whose arithmetic this follows. A matmul takes its accumulator's default overflow from it."""
 
     def __init__(
         self,
@@ -65,6 +67,7 @@ class Requantization:
         activation_min: ArrayLike | None = None,
         activation_max: ArrayLike | None = None,
         scale: ArrayLike | None = None,
+        profile: Profile | str = DEFAULT_PROFILE,
     ) -> None:
         def code(name: str, value: ArrayLike | None, default: int = 0) -> int:
             return default if value is None else int(scalar(name, codes(name, value, format)))
@@ -89,6 +92,7 @@ class Requantization:
             activation_min=low,
             activation_max=high,
             scale=np.asarray(m / 2.0**n if scale is None else np.reshape(scale, m.shape), "f8"),
+            profile=get_profile(profile),
         )
 
     @classmethod
@@ -101,7 +105,7 @@ class Requantization:
             "method": profile.requantize_method,
             "rounding": profile.requantize_rounding,
         }
-        return cls(*multiplier_and_shift(scale), scale=scale, **(modes | settings))
+        return cls(*multiplier_and_shift(scale), scale=scale, profile=profile, **(modes | settings))
 
     @classmethod
     def from_scales(
@@ -113,7 +117,7 @@ class Requantization:
         **settings: Any,
     ) -> "Requantization":
         """A matmul's `Sx Sw / Sy`, combined and applied as the profile does."""
-        scale = get_profile(profile).scale_rule.combine(x_scale, w_scale, y_scale)
+        scale = get_profile(profile).combined_scale(x_scale, w_scale, y_scale)
         return cls.from_scale(scale, profile, **settings)
 
 

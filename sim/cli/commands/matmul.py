@@ -184,7 +184,7 @@ def _multiply_reals(
         profile=profile.override(case.setting("method"), case.setting("rounding")),
         overflow=case.setting("overflow", "saturate"),
         acc_bits=case.setting("acc_bits", 32),
-        acc_overflow=case.setting("acc_overflow", "saturate"),
+        acc_overflow=case.acc_overflow,
         engine=engine,
     )
 
