@@ -10,7 +10,7 @@ PYTEST := SIM=$(SIM) $(BIN)/python -m pytest
 COCOTB_SIMULATOR := $(if $(filter verilator,$(SIM)),verilator-for-cocotb,icarus)
 
 .PHONY: help sim test lint lesson regress bench synth formal exhaustive mutate \
-	test-slow test-lesson test-eda test-install icarus verilator verilator-for-cocotb chromium clean
+	minilm test-slow test-lesson test-eda test-install icarus verilator verilator-for-cocotb chromium clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -50,6 +50,9 @@ mutate: .venv/.eda verilator ## How many planted faults the regression finds
 
 test-slow: .venv/.test icarus verilator ## The tests that take too long for `make test`
 	$(PYTEST) -m slow -n auto --dist worksteal $(ARGS)
+
+minilm: .venv/.test verilator ## A transformer from huggingface.co, through the RTL
+	$(PYTEST) -m minilm $(ARGS)
 
 test-lesson: .venv/.test icarus chromium ## The lesson in a browser
 	$(PYTEST) -m browser $(ARGS)

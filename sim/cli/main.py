@@ -2,7 +2,10 @@
 
 import json
 import re
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -30,6 +33,8 @@ COMMANDS = {
     "lesson": "Write the interactive lesson as one HTML page.",
 }
 _NEGATIVE_NUMBER = re.compile(r"-(\.?\d|inf(inity)?$|nan$)", re.IGNORECASE)
+_FILE_SUFFIX = re.compile(r"\.[a-z]{2,}\w*$", re.IGNORECASE)
+_VERILOG_SUFFIXES = (".v", ".sv", ".vh", ".svh", ".vg")
 
 
 class Qmac(click.Group):
@@ -48,11 +53,14 @@ class Qmac(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["qmac.arguments"] = list(args)
-        return super().parse_args(ctx, _spelled_for_click(args))
+        if args and (command := self.get_command(ctx, args[0])):
+            args = _spelled_for_click(args, command)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with _unwinding_on_termination():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (InputError, MissingToolError, OSError) as error:
@@ -65,18 +73,41 @@ class Qmac(click.Group):
             _fail(1, error)
 
 
-def _spelled_for_click(args: list[str]) -> list[str]:
+def _spelled_for_click(args: list[str], command: click.Command) -> list[str]:
     """Let `--rtl` take several files, and negative numbers pass for what they are.
 
-    Such a number gets the minus sign U+2212, which our number types read anyway.
+    Where a flag could stand, such a number gets the minus sign U+2212, which our numbers read too.
     """
+    options = [param for param in command.params if isinstance(param, click.Option)]
+    takes = {name: option.nargs for option in options if not option.is_flag for name in option.opts}
     spelled: list[str] = []
-    for arg in args:
-        after_rtl_file = spelled[-2:-1] == ["--rtl"]
-        if after_rtl_file and arg.lower().endswith((".v", ".sv", ".vh", ".svh", ".vg")):
+    values_due = 0
+    for index, arg in enumerate(args):
+        if values_due:
+            values_due -= 1
+        elif arg == "--":
+            return spelled + args[index:]
+        elif spelled[-2:-1] == ["--rtl"] and arg.lower().endswith(_VERILOG_SUFFIXES):
             spelled.append("--rtl")
-        spelled.append(f"−{arg[1:]}" if _NEGATIVE_NUMBER.match(arg) else arg)
+        elif _NEGATIVE_NUMBER.match(arg):
+            arg = f"./{arg}" if _FILE_SUFFIX.search(arg) else f"−{arg[1:]}"
+        else:
+            values_due = takes.get(arg, 0)
+        spelled.append(arg)
     return spelled
+
+
+@contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """Let SIGTERM and SIGHUP end a command as Ctrl-C does, so that it clears up after itself."""
+    stops = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
+    for stop in stops:
+        signal.signal(stop, lambda number, frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for stop in stops:
+            signal.signal(stop, signal.SIG_DFL)
 
 
 def _fail(status: int, error: object) -> NoReturn:

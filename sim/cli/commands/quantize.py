@@ -8,6 +8,7 @@ import numpy as np
 
 from ....model import Errors, QuantizeJob, Result, dequantize, measure_errors
 from ....model.arrays import Array
+from ....model.differences import runtime_differences, sentences
 from ....model.scaling import Scaling
 from .. import options
 from ..inputs.tensors import write_tensor
@@ -22,6 +23,7 @@ _ROWS_SHOWN = 32
 @click.argument("values", nargs=-1, required=True, metavar="VALUES... | FILE")
 @scaling
 @engine_flags()
+@options.text_files
 @options.output_file(".npy", ".csv")
 @options.as_json
 def command(
@@ -53,9 +55,12 @@ def command(
         "zero_point": q.zero_point,
         "overflowed": np.count_nonzero(result.overflowed),
         **errors._asdict(),
+        "runtime_differences": sentences(runtime_differences(job, job.profile)),
     }
     if not as_json:
         _show(job, result, reals, errors)
+        for sentence in report["runtime_differences"]:
+            say(sentence, "yellow")
     verdict.conclude(
         as_json, report | ({} if output else {"codes": result.y, "dequantized": reals})
     )

@@ -12,7 +12,7 @@ from ....model.diagnose import RequantizeSamples
 from ....model.diagnose.behaviour import activation_range
 from ....model.formats import MAX_SHIFT
 from ....tb.device.inputs import ShiftMeaning
-from .text_tables import read_table
+from .tensors import read_table
 
 _HEADINGS = {
     "acc": "a acc accum accumulator accin x in input sum",

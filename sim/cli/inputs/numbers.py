@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 _MINUS_SIGNS = str.maketrans("\u2212\u2013\u2012\u2010\u2011", "-----")
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
+# Possessive, so that a long word that is no number is refused in linear time.
+DECIMAL = r"[+-]?+(?>(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][+-]?+[0-9]++)?|(?i:inf(?:inity)?|nan))"
 
 
 def plain_minus(text: str) -> str:
@@ -14,7 +15,7 @@ def plain_minus(text: str) -> str:
 
 
 def is_number(text: str) -> bool:
-    return bool(_NUMBER.fullmatch(plain_minus(text)))
+    return bool(re.fullmatch(DECIMAL, plain_minus(text)))
 
 
 class Real(click.types.FloatParamType):

@@ -1,182 +1,133 @@
-"""Tables of numbers in text, as spreadsheets, NumPy and people write them.
+"""Tables of numbers in text: heading lines, and then rows that match one pattern.
 
-Where a file could mean two things it is refused, with the line: nothing is guessed or dropped.
+docs/commands.md states the grammar. What could mean two things is refused, with the flag that
+settles it.
 """
 
 import csv
-import gc
+import io
 import re
-from itertools import dropwhile
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from ....model import InputError
-from ....model.arrays import Array
-from .numbers import is_number, plain_minus
+from .cells import Table, TextFormat, convert, not_a_number, refusal
+from .headings import MAX_NAMES, check_columns, split_heading
 
-MAX_TEXT_BYTES = 1 << 28
-
-# What a spreadsheet or a typing slip leaves in place of a number. It is never a heading.
-_BROKEN_NUMBER = re.compile(
-    r"#[A-Z/0]+[!?]|#N/A|#+$|(n/?a|null|none|true|false)$|[-+$€£(']*[OoIl]?\.\d|[-+$€£(']+\.?\d"
-    r"|\d[\d.,]*(\w|[^\s\w]\w*)?$|\W+$",
-    re.IGNORECASE,
-)
-_COMMENT = re.compile(r"(^|\s)#(?![A-Z/0]+[!?]|N/A|#+\s*([,;]|$)).*")
-_NOTHING = ' \t,;"`\xa0\x1a\u200b\ufeff'  # all that an empty row is made of
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,]\d{3})+")
+REMARK = "\v"
+"""Stands for a line that was a comment: white space, but not an empty cell."""
+_GROUPED = r"[+-]?[1-9]\d{0,2}(?:,\d{3})++"
+_GAP = re.compile(r"(?<=[\w.])[ \t,;]*+\n(?>\v\n)*+([ \t,;]*+\n)(?=[\s,;]*+\S)")
+_SAY_COMMA = "say which with --comma separator, decimal or thousands"
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
+def parse_table(text: str, format: TextFormat) -> Table:
+    above, body = split_heading(text, format)
+    separator = _separator(body, format)
+    if '"' in body:
+        body, separator = _unquoted(body, separator)
+    heading, body = check_columns(above, body, separator, format)
+    body = _without_commas(body, separator, heading, format)
+    columns = _require_rows(body, separator, format)
+    if not format.radix and (padded := re.search(r"(?<![\w.+-])0\d++(?![\w.])", body)):
+        cause = f"{padded[0][:40]!r} could be decimal or hexadecimal; add --radix 10 or --radix 16"
+        raise refusal(body, padded.start(), cause)
+    if columns == 1 and not format.skip_blank_lines and (gap := _GAP.search(body)):
+        cause = "a cell is empty; if no value is missing there, add --skip-blank-lines"
+        raise refusal(body, gap.start(1), cause)
+
+    table = convert(body.replace(separator, " "), columns, format)
+    skipped = [f"below the heading {line.strip()[:60]!r}" for line in above[-1:]]
+    if len(above) > 1:
+        skipped.append(f"the last of {len(above)} lines skipped")
+    if separator in ",;" and (empty := re.findall(r"(?m)^ *+[,;][ ,;]*+$", body)):
+        skipped.append(f"leaving out {len(empty):,} empty row{'s' * (len(empty) > 1)}")
+    _refuse_row_numbers(table, heading)
+    return Table(table.values, [name for name in heading if name], table.remarks + skipped)
 
 
-class TextTable(NamedTuple):
-    values: Array
-    """float64, always with two axes."""
-    heading: list[str]
-    """The cells of the last line above the numbers, if there is one."""
+def _separator(body: str, format: TextFormat) -> str:
+    first = body.strip().partition("\n")[0].strip()
+    if ";" in body:
+        return ";"
+    if "\t" in first and not re.search(r",\s", first):
+        return "\t"
+    return "," if ("," in body and format.comma in (None, "separator")) or '","' in first else " "
 
 
-def read_table(path: Path) -> TextTable:
-    if path.stat().st_size > MAX_TEXT_BYTES:
-        raise InputError(f"{path} is over the limit of 256 MiB for text; save it as .npy")
-    text = plain_minus(path.read_text("utf-8-sig", "replace"))
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV in UTF-8, or as .npy")
-    try:
-        gc.disable()  # or it would walk the growing lists of cells again and again
-        return _parse(text)
-    except (InputError, csv.Error) as error:
-        raise InputError(f"{path}: {error}") from None
-    finally:
-        gc.enable()
+def _unquoted(body: str, separator: str) -> tuple[str, str]:
+    if separator != ",":
+        return body if separator == " " and '""' in body else body.replace('"', " "), separator
+    plain = io.StringIO()
+    rows = csv.reader(io.StringIO(body), skipinitialspace=True)
+    csv.writer(plain, delimiter=";", lineterminator="\n").writerows(rows)
+    return plain.getvalue(), ";"
 
 
-def _parse(text: str) -> TextTable:
-    lines = _lines(text)
-    body = list(dropwhile(lambda line: _is_heading(line[1]), lines))
-    if not body:
-        raise InputError("there are no numbers in it")
-    joined = "".join(line for _, line in body)
-    delimiter = next((mark for mark in ";\t," if mark in joined), None)
-    if delimiter == "\t" and all(re.search(r",\s", line) for _, line in body):
-        delimiter = ","
-    rows = [Row(number, _split(line, delimiter)) for number, line in body]
-    above = lines[: len(lines) - len(body)]
-    heading = _split(above[-1][1], delimiter) if above else []
-    _refuse_doubtful_columns(rows, heading)
-
-    rows = _rectangular(rows, delimiter)
-    rows = _with_decimal_points(rows, delimiter) if "," in joined else rows
-    try:
-        if "_" in joined:  # Python would read 1_0 as ten
-            raise ValueError
-        values = np.array([row.cells for row in rows], np.float64)
-    except ValueError:
-        line, cell = next((r.line, c) for r in rows for c in r.cells if not is_number(c))
-        cause = f"{cell[:40]!r} is not a number" if cell else "a cell is empty"
-        raise InputError(f"line {line}: {cause}") from None
-    return TextTable(values, [cell for cell in heading if cell])
+def _without_commas(body: str, separator: str, heading: list[str], format: TextFormat) -> str:
+    """The text with no comma left inside a number."""
+    if separator == ",":
+        if format.comma is None and len(heading) < 2:
+            _refuse_split_numbers(body, has_one_name=bool(heading))
+        return body
+    if not (first := re.search(r"[^\s;,]*+,[^\s;]*+", body) if "," in body else None):
+        return body
+    cell = repr(first[0][:40])
+    if format.comma == "thousands":
+        if stray := re.search(r"(?<!\d),|\d{4},|,(?!\d{3}(?!\d))", body):
+            raise refusal(body, stray.start(), "a comma does not mark thousands")
+        return body.replace(",", "")
+    if "." in body:
+        cause = f"{cell} has a comma, but there are decimal points too; add --comma thousands"
+        raise refusal(body, first.start(), cause)
+    if format.comma is None and not re.search(r"\d{4},|(?<!\d)0,|,(?!\d{3}(?![\deE]))", body):
+        cause = f"the comma in {cell} could mark decimals or thousands; {_SAY_COMMA}"
+        raise refusal(body, first.start(), cause)
+    return body.replace(",", ".")
 
 
-def _lines(text: str) -> list[tuple[int, str]]:
-    """The lines that hold something, by number. Brackets, as NumPy prints them, enclose rows."""
-    numbered = [
-        (n, _COMMENT.sub("", line) if "#" in line else line)
-        for n, line in enumerate(text.split("\n"), 1)
-    ]
-    if re.match(r"\s*\[[\s\[]*[-+.\d]", "".join(line for _, line in numbered[:5])):
-        rows, start = [], 1
-        for part in "\n".join(line for _, line in numbered).split("]"):
-            row = part.lstrip("[, \t\n")
-            rows.append((start + part.count("\n") - row.count("\n"), row.replace("\n", " ")))
-            start += part.count("\n")
-        numbered = rows
-    return [(number, line) for number, line in numbered if line.strip(_NOTHING)]
+def _refuse_split_numbers(body: str, has_one_name: bool) -> None:
+    """Refuse columns that could as well be one column, of numbers with a comma in them."""
+    pairs = re.fullmatch(r"(?>\s*+[+-]?\d++(?:,\d++(?:[eE][+-]?\d++)?)? *+(?:\n|\Z))*+\s*+", body)
+    grouped = re.fullmatch(rf"(?>\s*+(?:{_GROUPED}|[+-]?\d{{1,3}}) *+(?:\n|\Z))*+\s*+", body)
+    odd = re.search(r"-0,|,0\d", body)
+    if (pairs and (has_one_name or grouped or odd)) or (grouped and (has_one_name or odd)):
+        first = re.search(r"(?<![^\s])[^\s,]++,\S++", body)
+        if first:
+            cause = f"is {first[0][:40]} one number, or several? Please {_SAY_COMMA}"
+            raise refusal(body, first.start(), cause)
 
 
-def _is_heading(line: str) -> bool:
-    """A line of words. A title may mention a number, but has none in a cell of its own."""
-    cells = [cell for part in re.split(r"[,;\t]", line) if (cell := part.strip(' "\xa0'))]
-    words = line.replace('"', " ").split()
-    if any(is_number(cell) or _BROKEN_NUMBER.match(cell) for cell in cells):
-        # Such as "Exported on May 3, 2024": too many words to be a row with a slip in it.
-        return sum(word.isalpha() for word in words) >= 2 and words[0].isalpha()
-    return not is_number(words[0]) and 2 * sum(map(is_number, words)) <= len(words)
+def _require_rows(body: str, separator: str, format: TextFormat) -> int:
+    """How many numbers every row has. Empty columns at the sides and empty rows do not count."""
+    pad = " *+" if separator == "\t" else r"[ \t]*+"
+    between = r"[ \t]++" if separator == " " else f"{pad}{separator}{pad}"
+    filler = rf"[ \t\v{separator}]*+"
+    first = re.match(rf"(?>{filler}\n)*+(({filler}).*)", body)
+    assert first
+    margin = 0 if separator == " " else first[2].count(separator)
+    columns = sum(1 for _ in re.finditer(rf"[^\s{separator}]++", first[1]))
+    number = format.number
+    row = rf"(?>{between}){{{margin}}}+{pad}{number}(?>{between}{number}){{{columns - 1}}}+"
+    valid = re.match(rf"(?>(?:{row})?{filler}\n)*+", body + "\n")
+    if valid and valid.end() < len(body):
+        line = body[valid.end() :].partition("\n")[0].rstrip(f" \t\v{separator}")
+        cells = (line.split() if separator == " " else line.split(separator))[margin:]
+        odd = next((c for c in map(str.strip, cells) if not re.fullmatch(number, c)), None)
+        hint = "; if the commas are decimal commas, add --comma decimal" * (separator == ",")
+        cause = f"it has {len(cells)} values, but the first row has {columns}{hint}"
+        if odd is not None:
+            cause = not_a_number(odd.strip('"')) + hint * (" " in odd)
+        raise refusal(body, valid.end(), cause)
+    return columns
 
 
-def _split(line: str, delimiter: str | None) -> list[str]:
-    if delimiter is None:
-        return line.replace('"', " ").split()
-    quoted = csv.reader([line], delimiter=delimiter, skipinitialspace=True) if '"' in line else None
-    cells = next(quoted) if quoted else line.split(delimiter)
-    return [cell.strip() for cell in cells]
-
-
-def _refuse_doubtful_columns(rows: list[Row], heading: list[str]) -> None:
-    """An empty column would pass for a margin, and the numbers that pandas adds for data."""
-
-    def counts(cells: list[str]) -> bool:
-        return any(cells == [str(start + i) for i in range(len(cells))] for start in (0, 1))
-
-    first, *rest = rows
-    if len(heading) == len(first.cells):
-        for name, cell in zip(heading, first.cells, strict=True):
-            if name and not cell and any(heading[1:]):
-                raise InputError(f"line {first.line}: the cell under {name[:40]!r} is empty")
-    labelled = heading[:1] and heading[0].lower() in ("", "index", "id", "row", "unnamed: 0")
-    if labelled and counts([row.cells[0] for row in rows]):
-        raise InputError(f"line {first.line}: the first column looks like row numbers; remove it")
-    decimals = rest and all("." in cell for row in rest for cell in row.cells)
-    if (
-        not heading
-        and first.cells[0] == "0"
-        and len(first.cells) > 1
-        and decimals
-        and counts(first.cells)
-    ):
+def _refuse_row_numbers(table: Table, heading: list[str]) -> None:
+    column, columns = table.values[:, 0], table.values.shape[1]
+    counts = column[0] in (0, 1) and (np.diff(column) == 1).all()
+    unnamed = len(heading) == min(columns, MAX_NAMES) and heading[0] == "" and all(heading[1:])
+    named = heading[:1] and heading[0].lower() in ("index", "id", "row", "unnamed: 0")
+    if columns > 1 and (unnamed or (counts and (named or 1 < len(heading) == columns - 1))):
         raise InputError(
-            f"line {first.line} could be column numbers or data; remove it, or write 0.0 for 0"
+            "the first column looks like row numbers; remove it (in pandas, save with index=False)"
         )
-
-
-def _rectangular(rows: list[Row], delimiter: str | None) -> list[Row]:
-    """The rows without the empty columns at their sides. All must be as long as the first."""
-    margin = 0
-    while all(row.cells[margin : margin + 1] == [""] for row in rows):
-        margin += 1
-    for row in rows:
-        del row.cells[:margin]
-        while row.cells and not row.cells[-1]:
-            row.cells.pop()
-        if len(row.cells) != len(rows[0].cells):
-            raise InputError(
-                f"line {row.line} has {len(row.cells)} values, but line {rows[0].line} has "
-                f"{len(rows[0].cells)}" + "; are the commas decimal commas?" * (delimiter == ",")
-            )
-    return rows
-
-
-def _with_decimal_points(rows: list[Row], delimiter: str | None) -> list[Row]:
-    """Decimal commas as points, where the file leaves no doubt that this is what they are."""
-    if delimiter == "," and len(rows[0].cells) == 2:
-        wholes = all(re.fullmatch(r"[+-]?\d+,\d+", ",".join(row.cells)) for row in rows)
-        for line, (whole, part) in rows if wholes else ():
-            if whole == "-0" or (len(part) > 1 and part[0] == "0"):
-                raise InputError(f"line {line}: is {whole},{part} one number? Write {whole}.{part}")
-    with_comma = [(r.line, c) for r in rows if "," in "".join(r.cells) for c in r.cells if "," in c]
-    if not with_comma:
-        return rows
-    line, cell = with_comma[0]
-    if any("." in other for row in rows for other in row.cells):
-        raise InputError(f"line {line}: {cell!r} has a comma, but there are decimal points too")
-    if all(_GROUPED.fullmatch(other) for _, other in with_comma):
-        raise InputError(
-            f"line {line}: the comma in {cell!r} could mark decimals or thousands; "
-            "write a decimal point, and no thousands separator"
-        )
-    return [Row(row.line, [other.replace(",", ".") for other in row.cells]) for row in rows]

@@ -1,6 +1,7 @@
 """Flags that mean the same in every command that has them."""
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
@@ -8,14 +9,26 @@ from typing import Any
 
 import click
 
-from ....model import PROFILES, Overflow, QuantizeMethod, RequantizeMethod, Rounding
+from ....model import PROFILES, InputError, Overflow, QuantizeMethod, RequantizeMethod, Rounding
+from ....model.files import require_writable
 from ....rtl.ports import Build
+from ..inputs.cells import TextFormat
 from ..inputs.numbers import INTEGER, Integer
+from ..inputs.tensors import TEXT_FORMAT, split_tensor_name
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+class _InputFile(click.Path):
+    """A file that exists, or a tensor in one: `FILE.safetensors:NAME`."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        super().convert(split_tensor_name(Path(value))[0], param, ctx)
+        return Path(value)
+
+
+INPUT_FILE = _InputFile(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -57,7 +70,68 @@ def output_file(*suffixes: str, **settings: Any) -> Decorator:
 
     kind = click.Path(dir_okay=False, path_type=Path)
     settings.setdefault("help", f"Write the result to this {' or '.join(suffixes)} file.")
-    return click.option("-o", "--output", type=kind, callback=check, **settings)
+    option = click.option("-o", "--output", type=kind, callback=check, **settings)
+    return stacked(option, spares_inputs("output"))
+
+
+def spares_inputs(*outputs: str) -> Decorator:
+    """Refuse, before any work, to write over a protected file or another argument's file."""
+
+    def guard(command: Command) -> Command:
+        @wraps(command)
+        def run(**flags: Any) -> Any:
+            given = click.get_current_context().params
+            for name in filter(given.get, outputs):
+                require_writable(given[name])
+                for file in _files_among(value for key, value in given.items() if key != name):
+                    if given[name].exists() and file.samefile(given[name]):
+                        raise InputError(f"{given[name]} is an input too; write to another file")
+            return command(**flags)
+
+        return run
+
+    return guard
+
+
+def _files_among(arguments: Iterable[object]) -> Iterator[Path]:
+    for argument in arguments:
+        if isinstance(argument, tuple | list):
+            yield from _files_among(argument)
+        elif isinstance(argument, str | Path) and os.path.isfile(argument):  # noqa: PTH113
+            yield Path(argument)
+
+
+def _keep_text_format(command: Command) -> Command:
+    @wraps(command)
+    def run(text_format: TextFormat, **flags: Any) -> Any:
+        click.get_current_context().meta[TEXT_FORMAT] = text_format
+        return command(**flags)
+
+    return run
+
+
+text_files = stacked(
+    gathered(
+        "text_format",
+        TextFormat,
+        click.option(
+            "--heading/--no-heading",
+            default=None,
+            help="Whether a first line that could be either is a heading or a row.",
+        ),
+        click.option(
+            "--comma",
+            type=click.Choice(["separator", "decimal", "thousands"]),
+            help="What a comma between digits is.",
+        ),
+        click.option("--radix", type=click.Choice(["10", "16"]), help="The numbers' base."),
+        click.option("--signed-hex", is_flag=True, help="Hexadecimal is two's complement."),
+        click.option(
+            "--skip-blank-lines", is_flag=True, help="A blank line in a column is no empty cell."
+        ),
+    ),
+    _keep_text_format,
+)
 
 
 def method(*families: Iterable[str]) -> Decorator:
@@ -80,7 +154,7 @@ overflow = click.option(
 acc_overflow = click.option(
     "--acc-overflow",
     type=choice(Overflow),
-    help="For a sum that does not fit.  [default: saturate]",
+    help="For a sum that does not fit.  [default: saturate; at 32 bits, as the profile does]",
 )
 code_format = stacked(
     click.option("--bits", type=INTEGER, help="Width of a code, 2 to 16.  [default: 8]"),

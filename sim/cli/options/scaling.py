@@ -1,5 +1,6 @@
 """The values and the flags that `quantize` and `explain` share."""
 
+import os
 from pathlib import Path
 
 import click
@@ -14,7 +15,7 @@ from ....model.files import load_npz
 from ....model.scaling import Scaling
 from .. import options
 from ..inputs.numbers import INTEGER, REAL, is_number, plain_minus
-from ..inputs.tensors import read_values
+from ..inputs.tensors import read_values, split_tensor_name
 
 
 def read_case(arguments: tuple[str, ...]) -> Case:
@@ -25,7 +26,7 @@ def read_case(arguments: tuple[str, ...]) -> Case:
     if words and all(is_number(word.removesuffix(",")) for word in words):
         return Case({"x": np.array([float(plain_minus(word.removesuffix(","))) for word in words])})
     path = Path(arguments[0])
-    if len(arguments) > 1 or not path.is_file():
+    if len(arguments) > 1 or not os.path.isfile(split_tensor_name(path)[0]):  # noqa: PTH113
         odd = next((word for word in arguments if not is_number(word)), "")
         hint = "; put spaces between values, and write decimals with a point" * ("," in odd)
         kind = "a number" if len(arguments) > 1 else "a number or a file"

@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,6 +15,7 @@ import numpy as np
 from ....model.arrays import Array
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_READ = "qmac.read"
 
 
 def plain(value: object) -> str:
@@ -59,7 +61,22 @@ def matrix_text(values: Array) -> str:
 
 def print_json(report: Mapping[str, Any]) -> None:
     """One JSON object. NaN and infinities, which JSON lacks, become null."""
-    click.echo(json.dumps(_jsonable(report), allow_nan=False))
+    context = click.get_current_context(silent=True)
+    read = {"read": context.meta[_READ]} if context and _READ in context.meta else {}
+    click.echo(json.dumps(_jsonable({**report, **read}), allow_nan=False))
+
+
+def announce_read(path: Path, shape: Sequence[int], kind: str, remarks: Sequence[str]) -> None:
+    """Say what a file was taken to hold: now, or in the JSON under `read`."""
+    if not (context := click.get_current_context(silent=True)):
+        return
+    entry = {"file": str(path), "shape": shape, "type": kind, "remarks": remarks}
+    context.meta.setdefault(_READ, []).append(entry)
+    if not context.params.get("as_json"):
+        size = " x ".join(map(str, shape)) or "one"
+        # A command's CSV on standard output stays a table.
+        as_csv = bool(context.params.get("as_csv"))
+        say(f"Read {path}: {', '.join([f'{size} {kind}', *remarks])}.", err=as_csv)
 
 
 def _jsonable(value: Any) -> Any:
