@@ -77,17 +77,20 @@ def sample(top: Top, build: Build, jobs: Sequence[Job], seen: Observation) -> Co
     return hits
 
 
-class Coverage:
-    """The part of the plan that some `hardware` can reach. Add what `sample` gives to `hits`."""
+def plan_bins(top: Top, build: Build) -> list[str]:
+    """The part of the plan that this hardware can reach."""
+    return [name for group in load_plan() for name in group.bins(top, build)]
 
-    def __init__(self, hardware: Iterable[tuple[Top, Build]]) -> None:
-        targets = list(hardware)
+
+class Coverage:
+    """How often each of some bins was hit. Add what `sample` gives to `hits`."""
+
+    def __init__(self, names: Iterable[str]) -> None:
         self.hits: Counter[str] = Counter()
         self.groups: dict[str, list[str]] = {}
         """The names of each group's bins."""
-        for group in load_plan():
-            if bins := [name for target in targets for name in group.bins(*target)]:
-                self.groups[group.name] = list(dict.fromkeys(bins))
+        for name in dict.fromkeys(names):
+            self.groups.setdefault(name.partition(":")[0], []).append(name)
 
     @property
     def bins(self) -> dict[str, int]:

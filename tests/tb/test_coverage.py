@@ -9,7 +9,7 @@ import pytest
 from qmac.model import MatmulJob, Quantization, QuantizeJob, Requantization, RequantizeJob
 from qmac.rtl.ports import Build, Top
 from qmac.tb import Traffic
-from qmac.tb.coverage.bins import Coverage, sample
+from qmac.tb.coverage.bins import Coverage, plan_bins, sample
 from qmac.tb.stimulus.hard_cases import _near_midpoints
 from qmac.tb.stimulus.random_jobs import overflowing_matmul_job
 from qmac.tb.streams.packing import top_for
@@ -82,7 +82,7 @@ def test_stalls_and_resets_come_from_the_streams(verilator):
 
 
 def test_the_plan_holds_only_what_the_hardware_can_reach():
-    coverage = Coverage([(Top.ARRAY, Build(1, 1, acc_bits=8))])
+    coverage = Coverage(plan_bins(Top.ARRAY, Build(1, 1, acc_bits=8)))
     assert all(": array" in name for name in coverage.bins)
     assert "tiles" not in coverage.groups
     assert (coverage.fraction, coverage.holes) == (0, list(coverage.bins))

@@ -7,7 +7,7 @@ import click
 from ...tools.programs import require
 from ...verify.mutation.campaign import DEFAULT_MUTANTS, TARGETS, Fate, Judgement, judge
 from ...verify.mutation.mutants import Population
-from ...verify.regression.trials import DEFAULT_CASES
+from ...verify.regression.schedule import DEFAULT_CASES
 from ...verify.workers import Workers
 from .. import options
 from ..inputs.numbers import Integer

@@ -8,15 +8,17 @@ from pathlib import Path
 import click
 
 from ....model import InputError
-from ....rtl.ports import Build, Top
+from ....rtl.ports import Build
 from ...engines import Hardware, SimulationError
 from ...tools.launch import SIMULATORS
 from ...tools.programs import locate
 from ...verify.regression.campaign import Campaign
 from ...verify.regression.interruption import interruptible
 from ...verify.regression.junit import write_junit
+from ...verify.regression.own_tops import TOPS, own_schedule
+from ...verify.regression.schedule import DEFAULT_CASES
+from ...verify.regression.target import Simulation
 from ...verify.regression.tasks import Regression
-from ...verify.regression.trials import DEFAULT_CASES, Schedule
 from ...verify.workers import Workers
 from .. import options
 from ..inputs.numbers import Integer
@@ -45,7 +47,7 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> fl
 @click.option("--first", type=Integer(0), default=0, help="The number of the first case.")
 @click.option("--max-failures", type=Integer(1), help="Stop once this many cases have failed.")
 @click.option("--on", type=options.choice(SIMULATORS), help="[default: the fastest installed]")
-@click.option("--top", "tops", type=options.choice(Top), multiple=True, help="[default: all]")
+@click.option("--top", "tops", type=options.choice(TOPS), multiple=True, help="[default: all]")
 @options.sizes
 @options.rtl
 @jobs
@@ -91,8 +93,8 @@ def command(
         raise InputError("--jobs sizes the local pool, so it does not go with --scheduler")
     given = {name: size for name, size in sizes.items() if size is not None}
     build = Build(**given) if given or rtl else None
-    schedule = Schedule.over(_tops(tops, rtl), build, seed)
-    regression = Regression(schedule, on, tuple(file.absolute() for file in rtl), toggle)
+    schedule = own_schedule(_tops(tops, rtl), build, seed)
+    regression = Regression(schedule, Simulation(on, tuple(f.absolute() for f in rtl), toggle))
     campaign = Campaign(regression, Workers(jobs, scheduler), folder)
     if junit:  # so that a bad path is refused now, and an earlier run's verdict does not linger
         write_junit(junit, campaign, replay_command)
@@ -122,9 +124,9 @@ def command(
         click.get_current_context().exit(_INTERRUPTED if interrupted else 1)
 
 
-def _tops(named: tuple[str, ...], rtl: tuple[Path, ...]) -> list[Top]:
-    available = Hardware(rtl=rtl).own_tops or tuple(Top)
-    if missing := [Top(top).module for top in named if top not in available]:
+def _tops(named: tuple[str, ...], rtl: tuple[Path, ...]) -> list[str]:
+    available = Hardware(rtl=rtl).own_tops or TOPS
+    if missing := [f"qmac_{top}" for top in named if top not in available]:
         raise InputError(f"the --rtl files do not define {missing[0]}")
     return [top for top in available if top in (named or available)]
 
@@ -134,7 +136,7 @@ def _run(
 ) -> None:
     started = time.monotonic()
     with (
-        progress_bar(f"On {campaign.regression.simulator}") as progress,
+        progress_bar(f"On {campaign.regression.simulation.simulator}") as progress,
         closing(campaign.run(first, cases, seconds)) as batches,
     ):
         for _ in batches:

@@ -2,13 +2,14 @@
 
 import shlex
 import sys
-from dataclasses import asdict
+from collections.abc import Sequence
+from pathlib import Path
 from textwrap import indent
 from typing import Any
 
 from ...verify.regression.campaign import Campaign, Cause
+from ...verify.regression.target import Target
 from ...verify.regression.tasks import Outcome
-from ...verify.regression.trials import Target
 from .display import print_table, say
 
 _HOLES_SHOWN = 40
@@ -19,15 +20,24 @@ def replay_command(cause: Cause) -> str:
     return shlex.join([sys.argv[0], "replay", str(file), "--waves"])
 
 
+def waves_advice(files: Sequence[Path]) -> str:
+    """Where the waveforms are, if there are any, and the command that shows them."""
+    if not files:
+        return ""
+    view = files[0].with_suffix(".gtkw")
+    look = shlex.quote(str(view if view.exists() else files[0]))
+    return f"Waves: {', '.join(map(str, files))}. To look: gtkwave {look}"
+
+
 def summary(campaign: Campaign, stopped: str | None) -> dict[str, Any]:
     coverage, totals = campaign.coverage, _totals(campaign.outcomes)
     report = {
-        "on": campaign.regression.simulator,
+        "on": campaign.regression.simulation.simulator,
         "seed": campaign.regression.schedule.seed,
         **totals,
         "builds": [
-            {"top": top, "build": asdict(build), **_totals(outcomes)}
-            for (top, build), outcomes in _by_target(campaign).items()
+            target.summary() | _totals(outcomes)
+            for target, outcomes in _by_target(campaign).items()
         ],
         "coverage": coverage.fraction,
         "holes": coverage.holes,
@@ -37,6 +47,7 @@ def summary(campaign: Campaign, stopped: str | None) -> dict[str, Any]:
                 "cause": cause.name,
                 "cases": sorted(outcome.number for outcome in cause.outcomes),
                 "in_common": cause.shared_traits,
+                "faults": list(cause.faults),
                 "detail": cause.example.detail,
                 "file": str(cause.file),
                 "shrunk": cause.shrunk,
@@ -47,16 +58,15 @@ def summary(campaign: Campaign, stopped: str | None) -> dict[str, Any]:
         "stopped": stopped,
         "passed": not (campaign.failures or stopped),
     }
-    if campaign.regression.toggles:
+    if campaign.regression.simulation.toggles:
         report["toggle"] = [
             {
-                "top": top,
-                "build": asdict(build),
+                **target.summary(),
                 "coverage": toggles.fraction,
                 "points": toggles.points,
                 "holes": sorted(toggles.still),
             }
-            for (top, build), toggles in campaign.toggles.items()
+            for target, toggles in campaign.toggles.items()
         ]
     return report
 
@@ -68,8 +78,10 @@ def show(campaign: Campaign) -> None:
         rows.append([str(target), *(f"{count:,}" for count in _totals(outcomes).values())])
         if toggles := campaign.toggles.get(target):
             rows[-1].append(f"{toggles.fraction:.1%} of {toggles.points:,}")
-    columns = ["hardware", *_totals([]), *["toggled"] * regression.toggles]
-    print_table(f"Seed {regression.schedule.seed}, on {regression.simulator}", columns, rows, 1)
+    columns = ["hardware", *_totals([]), *["toggled"] * regression.simulation.toggles]
+    print_table(
+        f"Seed {regression.schedule.seed}, on {regression.simulation.simulator}", columns, rows, 1
+    )
 
     bins, holes = coverage.bins, coverage.holes
     hit = len(bins) - len(holes)
@@ -83,6 +95,8 @@ def show(campaign: Campaign) -> None:
     for cause in _causes(campaign):
         _show_cause(cause)
     totals = _totals(campaign.outcomes)
+    if any(cause.example.timed_out for cause in campaign.causes.values()):
+        say("\nThe run ended at the first case that timed out.")
     if campaign.failures:
         say(f"\nFAILED: {campaign.failures:,} of {totals['cases']:,} cases.", "red")
     elif campaign.outcomes:
@@ -100,6 +114,8 @@ def _show_cause(cause: Cause) -> None:
         say(f"  In all of them: {'; '.join(cause.shared_traits)}")
     say(f"  Case {first.number}, {'shrunk' if cause.shrunk else 'not shrunk'}, on {first.target}:")
     say(indent(cause.example.detail, "    "))
+    for fault in cause.faults:
+        say(f"  Diagnosis: {fault}", bold=True)
     say(f"  Replay it with waves: {replay_command(cause)}")
 
 

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from ....model.formats import Choice
 from ....rtl.ports import Build, Top
-from ..regression.trials import Target
+from ..regression.streams.target import StreamTarget
 from ..workers import Workers
 from .equivalence import gate_netlist, is_equivalent
 from .hunting import Hunt
 from .mutants import Mutant, Population
 
 TARGETS = (
-    Target(Top.ACCELERATOR, Build(rows=2, cols=2, lanes=1)),
-    Target(Top.QUANTIZER, Build()),
+    StreamTarget(Top.ACCELERATOR, Build(rows=2, cols=2, lanes=1)),
+    StreamTarget(Top.QUANTIZER, Build()),
 )
 DEFAULT_MUTANTS = 300  # of each
 

@@ -20,8 +20,9 @@ from ...engines import RtlEngine, SimulationError
 from ...tools.design import Design
 from ...tools.launch import Launch
 from ...tools.verilator import compile_player
-from ..regression.attempts import attempt
-from ..regression.trials import Schedule
+from ..regression.schedule import Schedule
+from ..regression.streams.attempts import StreamRunner
+from ..regression.streams.target import StreamTarget
 from .mutants import SELECT, Mutant, Population
 
 
@@ -38,6 +39,7 @@ class _Engine(RtlEngine):
 class Hunt:
     """The first cases of `qmac regress --seed SEED`, pinned to one build of one top."""
 
+    target: StreamTarget
     schedule: Schedule
     program: Path
     folder: Path
@@ -47,14 +49,15 @@ class Hunt:
 
     @classmethod
     def prepare(cls, population: Population, seed: int, cases: int, folder: Path) -> "Hunt":
-        top, build = target = population.target
-        program = compile_player(Design(population.verilog(), top.module), ports_of(*target))
+        target = population.target
+        top, build = target.top, target.build
+        program = compile_player(Design(population.verilog(), top.module), ports_of(top, build))
         schedule = Schedule(seed, [target])
         trials = map(schedule.trial, range(cases))
         playbacks = [Playback(top, build, trial.jobs, trial.traffic) for trial in trials]
         with (folder / "tape").open("wb") as tape:
             owners = [n for n, playback in enumerate(playbacks) for _ in _record(playback, tape)]
-        hunt, scoreboard = cls(schedule, program, folder, owners), Scoreboard()
+        hunt, scoreboard = cls(target, schedule, program, folder, owners), Scoreboard()
         try:
             with (folder / "replies").open("wb") as replies:
                 for case, reply in zip(owners, hunt._replies(0), strict=True):
@@ -72,7 +75,7 @@ class Hunt:
 
     def first_failure(self, mutant: Mutant) -> int | None:
         """The number of the case that kills `mutant`."""
-        build, shape, checked = self.schedule.targets[0].build, self._reply_shape, None
+        build, shape, checked = self.target.build, self._reply_shape, None
         with (
             (self.folder / "replies").open("rb") as expected,
             closing(self._replies(mutant.number)) as replies,
@@ -81,7 +84,7 @@ class Hunt:
             for case, reply in zip(self.cases, replies, strict=True):
                 if reply == Reply.read(expected, *shape) or case == checked:
                     continue
-                if attempt(engine, self.schedule.trial(case)).failure:
+                if StreamRunner(engine, self.target.top).attempt(self.schedule.trial(case)).failure:
                     return case
                 checked = case
         return None
@@ -91,7 +94,7 @@ class Hunt:
 
     @property
     def _reply_shape(self) -> tuple[int, int]:
-        ports = ports_of(*self.schedule.targets[0])
+        ports = ports_of(self.target.top, self.target.build)
         return len(ports.inputs) + 1, len(ports.counters)
 
     def _replies(self, mutant: int) -> Generator[Reply | None, None, None]:

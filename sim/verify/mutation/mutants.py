@@ -13,7 +13,7 @@ from ...tools.cache import cached
 from ...tools.programs import require
 from ...tools.synthesis import yosys
 from ...tools.verilog import generate
-from ..regression.trials import Target
+from ..regression.streams.target import StreamTarget
 
 SELECT, SELECT_BITS = "mutant", 16
 
@@ -62,14 +62,14 @@ class Mutant(NamedTuple):
 
 @dataclass(frozen=True)
 class Population:
-    target: Target
+    target: StreamTarget
     folder: Path
     """Holds design.v, and design.il, the flat netlist that the mutants are of."""
     mutants: tuple[Mutant, ...]
 
     @classmethod
-    def sample(cls, target: Target, count: int, seed: int) -> "Population":
-        verilog = generate(*target)
+    def sample(cls, target: StreamTarget, count: int, seed: int) -> "Population":
+        verilog = generate(target.top, target.build)
         script = _SAMPLE.format(
             module=target.top.module, count=count, seed=seed, select=SELECT, bits=SELECT_BITS
         )
@@ -91,7 +91,7 @@ class Population:
     def verilog(self) -> tuple[Path, Path]:
         """All the mutants under the top's own name and ports. `+mutant=N` selects one."""
         folder = self.planted(self.mutants, "write_verilog -noattr mutated.v")
-        ports = ports_of(*self.target)
+        ports = ports_of(self.target.top, self.target.build)
         text = _WRAPPER.format(
             module=self.target.top.module,
             names=", ".join(ports.widths),

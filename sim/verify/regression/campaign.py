@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import takewhile
@@ -10,12 +10,12 @@ from pathlib import Path
 
 from ....tb.coverage.bins import Coverage
 from ..workers import Workers
-from .attempts import Failure
+from .failure import Failure
 from .interruption import uninterrupted
 from .saved import SavedFailure
+from .streams.toggles import Toggles
+from .target import Target, Trial
 from .tasks import Batch, Outcome, Regression
-from .toggles import Toggles
-from .trials import Target, Trial
 
 
 @dataclass
@@ -27,6 +27,8 @@ class Cause:
     file: Path
     example: Failure
     shrunk: bool = False
+    faults: Sequence[str] = ()
+    """What would account for it, in words."""
 
     @property
     def shared_traits(self) -> list[str]:
@@ -41,13 +43,17 @@ class Campaign:
     def __init__(self, regression: Regression, workers: Workers, folder: Path) -> None:
         self.regression, self.workers, self.folder = regression, workers, folder
         self.outcomes: list[Outcome] = []
-        self.coverage = Coverage(regression.schedule.targets)
+        self.coverage = Coverage(b for t in regression.schedule.targets for b in t.bins())
         self.toggles: dict[Target, Toggles] = {}
         self.causes: dict[str, Cause] = {}
 
     @property
     def failures(self) -> int:
         return sum(len(cause.outcomes) for cause in self.causes.values())
+
+    @property
+    def ended_early(self) -> bool:
+        return any(self.regression.ends_run(cause.example) for cause in self.causes.values())
 
     def run(
         self, first: int, cases: int | None, seconds: float | None = None
@@ -63,18 +69,20 @@ class Campaign:
                 with uninterrupted():
                     self._keep(batch)
                 yield
+                if self.ended_early:
+                    return
 
     def shrink(self) -> None:
         """Replace each saved failure with a minimal one."""
-        firsts = {cause.outcomes[0]: cause for cause in self.causes.values()}
+        firsts = {c.outcomes[0]: c for c in self.causes.values() if not c.example.timed_out}
         if not firsts:
             return
         with closing(self.workers.run(self.regression.minimize, firsts)) as finished:
             for outcome, minimal in finished:
                 if minimal:
                     cause = firsts[outcome]
-                    self._save(cause, *minimal)
-                    cause.shrunk = True
+                    cause.shrunk, cause.faults = True, minimal.faults
+                    self._save(cause, minimal.trial, minimal.failure)
 
     def _keep(self, batch: Batch) -> None:
         outcomes, hits, toggles = batch
@@ -104,7 +112,6 @@ class Campaign:
 
     def _save(self, cause: Cause, trial: Trial, failure: Failure) -> None:
         r, number = self.regression, cause.outcomes[0].number
-        SavedFailure(trial, cause.name, r.simulator, r.rtl, r.schedule.seed, number).save(
-            cause.file
-        )
+        simulator, rtl, *_ = r.simulation
+        SavedFailure(trial, cause.name, simulator, rtl, r.schedule.seed, number).save(cause.file)
         cause.example = failure

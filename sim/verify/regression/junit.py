@@ -8,7 +8,7 @@ from junitparser import Failure, JUnitXml, TestCase, TestSuite
 
 from ....model.files import atomic_write
 from .campaign import Campaign, Cause
-from .trials import Target
+from .target import Target
 
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 

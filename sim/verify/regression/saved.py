@@ -3,16 +3,21 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
-from ....model import Case, InputError
+from ....model import InputError
 from ....model.files import atomic_write, load_npz
-from ....rtl.ports import Build, Top
 from ....tb import Traffic
-from .trials import Target, Trial
+from .target import Target, Trial
 
 VERSION = 1
+KINDS = {
+    "stream": "qmac.sim.verify.regression.streams.target:StreamTarget",
+}
+"""The class of each kind of target, imported only when a file needs it."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +30,11 @@ class SavedFailure:
     case: int
 
     def save(self, path: Path) -> None:
+        target = self.trial.target
         settings = {
             "version": VERSION,
-            "top": self.trial.target.top,
-            "build": asdict(self.trial.target.build),
+            "kind": target.kind,
+            **target.settings(),
             "traffic": asdict(self.trial.traffic),
             "jobs": len(self.trial.jobs),
             "rtl": [str(file.absolute()) for file in self.rtl],
@@ -37,7 +43,7 @@ class SavedFailure:
         arrays = {
             f"job{index}.{key}": value
             for index, job in enumerate(self.trial.jobs)
-            for key, value in Case.from_job(job).fields.items()
+            for key, value in target.job_arrays(job).items()
         }
         with atomic_write(path) as file:
             np.savez_compressed(file, allow_pickle=False, failure=json.dumps(settings), **arrays)
@@ -48,23 +54,24 @@ class SavedFailure:
         if "failure" not in arrays:
             raise InputError(f"{path} is not a failure that `qmac regress` saved")
 
-        def case(index: int) -> Case:
+        def job_arrays(index: int) -> dict[str, Any]:
             prefix = f"job{index}."
-            return Case(
-                {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-            )
+            return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
         try:
             settings = json.loads(arrays["failure"].item())
             if (version := settings["version"]) != VERSION:
                 raise InputError(f"{path} is of version {version}; this qmac reads {VERSION}")
-            target = Target(Top(settings["top"]), Build(**settings["build"]))
+            kind: type[Target] = resolve_name(KINDS[settings.get("kind", "stream")])
+            target = kind.from_settings(settings)
+            if not (jobs := [target.job_from(job_arrays(i)) for i in range(settings["jobs"])]):
+                raise InputError(f"there are no jobs in {path}")
             traffic = Traffic(**settings["traffic"])
             clocks = traffic.seed, traffic.burst, traffic.reset_after or 0
             if not all(isinstance(number, int) and number < 1 << 63 for number in clocks):
                 raise ValueError(f"{traffic} needs whole numbers")
             return cls(
-                Trial(target, [case(index).job() for index in range(settings["jobs"])], traffic),
+                Trial(target, jobs, traffic),
                 str(settings["cause"]),
                 str(settings["simulator"]),
                 tuple(map(Path, settings["rtl"])),

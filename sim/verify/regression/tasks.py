@@ -4,17 +4,15 @@ import time
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
-from ....tb.coverage.bins import sample
-from ...engines import RtlEngine
-from .attempts import Failure, attempt
+from .failure import Failure
+from .schedule import Schedule
 from .shrinking import shrink
-from .toggles import ToggleEngine, Toggles
-from .trials import Schedule, Target, Trial
+from .streams.attempts import StreamRunner
+from .streams.toggles import Toggles
+from .target import Runner, Simulation, Target, Trial
 
-_SHRINK_SECONDS = 60
 _RESET_CLOCKS = (1 << 20, 256, 64, 16, 4)
 
 
@@ -34,45 +32,55 @@ class Batch(NamedTuple):
     toggles: Toggles | None
 
 
+class Minimal(NamedTuple):
+    trial: Trial
+    failure: Failure
+    faults: list[str]
+
+
 @dataclass(frozen=True)
 class Regression:
     """All that a worker needs to know."""
 
     schedule: Schedule
-    simulator: str
-    rtl: tuple[Path, ...] = ()
-    toggles: bool = False
+    simulation: Simulation
+    stop_at_failure: bool = False
 
     def run(self, numbers: range) -> Batch:
         """Run cases that have one target. Only those that pass count towards coverage."""
         target = self.schedule.target(numbers[0])
         outcomes, hits = [], Counter[str]()
-        kind = ToggleEngine if self.toggles else RtlEngine
-        with kind(self.simulator, target.build, rtl=self.rtl) as engine:
+        with target.runner(self.simulation) as runner:
             for number in numbers:
-                trial, before = self.schedule.trial(number), engine.seconds
-                seen, checked, mismatches, failure = attempt(engine, trial)
-                if seen and not failure:
-                    hits += sample(*target, trial.jobs, seen)
-                cycles, seconds = seen.cycles if seen else 0, engine.seconds - before
+                trial, started = self.schedule.trial(number), time.perf_counter()
+                checked, mismatches, cycles, failure, hit = runner.attempt(trial)
+                seconds = time.perf_counter() - started
                 outcomes.append(
                     Outcome(number, target, checked, mismatches, cycles, seconds, failure)
                 )
-        return Batch(outcomes, hits, engine.toggles if isinstance(engine, ToggleEngine) else None)
+                if not failure:
+                    hits.update(hit)
+                elif self.ends_run(failure):
+                    break
+        return Batch(outcomes, hits, runner.toggles if isinstance(runner, StreamRunner) else None)
 
-    def minimize(self, outcome: Outcome) -> tuple[Trial, Failure] | None:
+    def ends_run(self, failure: Failure) -> bool:
+        return self.stop_at_failure or failure.timed_out
+
+    def minimize(self, outcome: Outcome) -> Minimal | None:
         """A minimal trial that fails for the same cause in a new simulator, if one is found."""
         assert outcome.failure
-        cause, deadline = outcome.failure.cause, time.monotonic() + _SHRINK_SECONDS
-        new_engine = partial(RtlEngine, self.simulator, outcome.target.build, rtl=self.rtl)
+        target, cause = outcome.target, outcome.failure.cause
+        deadline = time.monotonic() + target.shrink_seconds
+        new_runner = partial(target.runner, self.simulation._replace(toggles=False))
 
-        def failure_on(engine: RtlEngine, trial: Trial) -> Failure | None:
-            failure = attempt(engine, trial).failure
+        def failure_on(runner: Runner, trial: Trial) -> Failure | None:
+            failure = runner.attempt(trial).failure
             return failure if failure and failure.cause == cause else None
 
         def failure_alone(trial: Trial) -> Failure | None:
-            with new_engine() as engine:
-                return failure_on(engine, trial)
+            with new_runner() as runner:
+                return failure_on(runner, trial)
 
         def in_time() -> bool:
             return time.monotonic() < deadline
@@ -83,9 +91,11 @@ class Regression:
         starts = (replace(trial, traffic=traffic) for traffic in (trial.traffic, *resets))
         if not (start := next(filter(failure_alone, starts), None)):
             return None
-        with new_engine() as engine:
-            small = shrink(start, lambda trial: bool(failure_on(engine, trial)), in_time)
-        if not (failure := failure_alone(small)):
-            small = shrink(start, lambda trial: bool(failure_alone(trial)), in_time)
-            failure = failure_alone(small)
-        return (small, failure) if failure else None
+        with new_runner() as runner:
+            small = shrink(start, lambda trial: bool(failure_on(runner, trial)), in_time)
+            if not (failure := failure_alone(small)):
+                small = shrink(start, lambda trial: bool(failure_alone(trial)), in_time)
+                failure = failure_alone(small)
+            if not failure:
+                return None
+            return Minimal(small, failure, target.explain(runner, start, small))

@@ -16,8 +16,8 @@ import pytest
 from junitparser import JUnitXml
 
 from qmac.sim.engines import Build, Top
+from qmac.sim.verify.regression.own_tops import own_schedule
 from qmac.sim.verify.regression.saved import SavedFailure
-from qmac.sim.verify.regression.trials import Schedule
 from qmac.tb import Traffic
 from tests.wrong_rtl import SMALL_FLAGS, wrong_rtl
 
@@ -66,7 +66,7 @@ def test_icarus_runs_the_same_cases_and_holes_are_named(qmac):
 
 @pytest.mark.parametrize(("first", "cases"), [(0, 1), (0, 500), (119, 3), (7, 240)])
 def test_batches_hold_each_case_once(first, cases):
-    schedule = Schedule.over(list(Top), None, 0)
+    schedule = own_schedule(list(Top), None, 0)
     batches = list(schedule.batches(first, cases))
     assert sorted(n for batch in batches for n in batch) == list(range(first, first + cases))
     assert all(len(set(map(schedule.target, batch))) == 1 for batch in batches)
@@ -74,7 +74,7 @@ def test_batches_hold_each_case_once(first, cases):
 
 def test_a_long_run_roams_over_sizes_unless_they_are_pinned():
     def builds(build):
-        schedule = Schedule.over([Top.ACCELERATOR], build, 0)
+        schedule = own_schedule([Top.ACCELERATOR], build, 0)
         batches = list(schedule.batches(0, 20_000))
         assert all(schedule.target(batch[0]) == schedule.target(batch[-1]) for batch in batches)
         return {schedule.target(batch[0]).build for batch in batches}
@@ -210,7 +210,7 @@ def test_a_failure_saved_by_version_1_still_replays(qmac):
 
 @pytest.mark.parametrize("number", range(6))
 def test_a_saved_case_is_the_same_case(number, tmp_path):
-    trial = Schedule.over(list(Top), None, 3).trial(number)
+    trial = own_schedule(list(Top), None, 3).trial(number)
     SavedFailure(trial, "why", "icarus", (), 3, number).save(tmp_path / "saved.npz")
     loaded = SavedFailure.load(tmp_path / "saved.npz").trial
     assert loaded.target == trial.target

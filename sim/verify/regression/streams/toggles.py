@@ -4,10 +4,10 @@ import os
 import re
 from typing import NamedTuple
 
-from ....rtl.ports import Build, Top, ports_of
-from ...engines import RtlEngine
-from ...tools.launch import Launch
-from ...tools.verilator import compile_player
+from .....rtl.ports import Build, Top, ports_of
+from ....engines import RtlEngine
+from ....tools.launch import Launch
+from ....tools.verilator import compile_player
 
 _FLAGS = ("--coverage-toggle", "--coverage-max-width", "65536")
 _POINT = re.compile(r"\x01o\x02([^\x01]*).*\x01h\x02(?:TOP\.)?([^\x01']*).*' (\d+)")

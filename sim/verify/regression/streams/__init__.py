@@ -1,0 +1,1 @@
+"""qmac's four stream tops, as targets of the regression."""
