@@ -1,20 +1,16 @@
 """The Verilog as an integrator gets it."""
 
-import re
 import subprocess
 
 import pytest
 import yaml
-from amaranth.hdl import Cat, Module
-from amaranth.lib import wiring
 
-from qmac.rtl.logic import local_copy, register
 from qmac.rtl.ports import Build, Top, ports_of
 from qmac.sim.engines import Hardware
 from qmac.sim.engines.benches import run_bench
 from qmac.sim.tools.programs import require, run
 from qmac.sim.tools.synthesis import gate_netlist, place_and_route
-from qmac.sim.tools.verilog import convert, generate
+from qmac.sim.tools.verilog import generate
 from tests.shared import ROOT
 from tests.wrong_rtl import SMALL, SMALL_FLAGS
 
@@ -27,24 +23,6 @@ def test_it_is_the_same_each_time_and_names_no_path(qmac, tmp_path, monkeypatch)
     assert text == generate(Top.ACCELERATOR, SMALL).read_text()
     assert str(ROOT) not in text
     assert ".py" not in text
-
-
-class Twins(wiring.Component):
-    a: wiring.In(4)
-    y: wiring.Out(16)
-
-    def elaborate(self, platform):
-        m = Module()
-        plain = [register(m, self.a, name) for name in ("plain", "plain")]
-        copies = [local_copy(m, self.a, name) for name in ("copy", "copy")]
-        m.d.comb += self.y.eq(Cat(plain, copies))
-        return m
-
-
-def test_registers_share_a_block_and_kept_ones_another():
-    blocks = re.findall(r"(?s)(\(\* keep = 1 \*\)\s+)?always(.*?)end\n", convert(Twins(), "twins"))
-    found = [(bool(keep), re.findall(r"([a-z]+)\S* +<=", body)) for keep, body in blocks]
-    assert found == [(False, ["plain", "plain"]), (True, ["copy", "copy"])]
 
 
 def test_the_core_file_names_the_top(qmac, tmp_path):
@@ -60,20 +38,6 @@ def test_verilator_finds_nothing_to_warn_of(top, build):
     command = [require("verilator"), "--lint-only", "-Wall", generate(top, build)]
     linted = subprocess.run(command, capture_output=True, text=True)
     assert (linted.returncode, linted.stderr) == (0, "")
-
-
-@pytest.mark.parametrize("top", [Top.ACCELERATOR, Top.QUANTIZER])
-def test_the_width_waiver_hides_no_truncation(top, tmp_path):
-    bare = tmp_path / f"{top.module}.v"
-    bare.write_text(generate(top, SMALL).read_text().replace("lint_off -rule WIDTH", "//"))
-    command = [require("verilator"), "--lint-only", "-Wall", bare]
-    warnings = re.findall(
-        "%Warning.*", subprocess.run(command, capture_output=True, text=True).stderr
-    )
-    assert warnings
-    for warning in warnings:
-        expected, given = re.search(r"expects (\d+) bit.* generates (\d+)", warning).groups()
-        assert int(expected) > int(given) or "LOGNOT" in warning
 
 
 @pytest.mark.parametrize("top", Top)

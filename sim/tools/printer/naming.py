@@ -1,0 +1,135 @@
+"""Gives names to what needs or deserves one: fields, states, and results that are sliced."""
+
+from collections import Counter
+from dataclasses import replace
+
+from .description import (
+    Arm,
+    Assign,
+    Block,
+    Choice,
+    Constant,
+    Expression,
+    Operation,
+    Operator,
+    Slice,
+    Statement,
+    Variable,
+    Word,
+)
+from .expressions import cut, with_operands
+from .scope import Scope
+
+_RESULTS = {
+    Operator.ADD: "sum",
+    Operator.SUBTRACT: "difference",
+    Operator.MULTIPLY: "product",
+    Operator.SHIFT_LEFT: "shifted",
+    Operator.SHIFT_RIGHT: "shifted",
+}
+
+
+class Naming:
+    """Adds the variables that it makes to the scope's logic. A second pass changes nothing."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._made: dict[Expression, Variable] = {}
+        self._subject = ""
+        self.aliases: set[Variable] = set()
+        """The variables that stand for a field of another."""
+        self.inlined: dict[Variable, Expression] = {}
+
+    def inline_plumbing(self, reads: Counter[Variable]) -> None:
+        """Leave out the plumbing that is read once, or that costs nothing to repeat."""
+        for variable, block in list(self._scope.logic.items()):
+            match block:
+                case (Assign(target, value),) if target in self._scope.plumbing:
+                    cheap = not isinstance(value, Operation) or value.operator is Operator.EQUAL
+                    if (cheap or reads[variable] == 1) and not variable.attributes:
+                        self.inlined[variable] = value
+                        del self._scope.logic[variable]
+
+    def block(self, block: Block) -> Block:
+        return tuple(map(self._statement, block))
+
+    def _statement(self, statement: Statement) -> Statement:
+        if isinstance(statement, Assign):
+            self._subject, target = statement.written.name, statement.target
+            value = self._value_of(target, self.expression(statement.value))
+            return Assign(self._target(target), value, statement.location)
+        self._subject = "condition"
+        subject = statement.subject and self.expression(statement.subject)
+        tests = [
+            tuple(self._value_of(subject, t) if subject else self.expression(t) for t in arm.tests)
+            for arm in statement.arms
+        ]
+        arms = zip(tests, statement.arms, strict=True)
+        return Choice(subject, tuple(Arm(t, self.block(a.body), a.location) for t, a in arms))
+
+    def _target(self, target: Expression) -> Expression:
+        if isinstance(target, Slice):
+            return replace(target, value=self._target(target.value))
+        return with_operands(target, self.expression)
+
+    def expression(self, value: Expression) -> Expression:
+        return self._named(self._expanded(value))
+
+    def _expanded(self, value: Expression) -> Expression:
+        if isinstance(value, Variable) and value in self.inlined:
+            return self._expanded(self.inlined[value])
+        return with_operands(value, self._expanded)
+
+    def _named(self, value: Expression) -> Expression:
+        match value:
+            case Slice(Variable()):
+                return self._field(value)
+            case Slice(Word() as word):
+                return replace(value, value=self._named(word))
+            case Slice(inner):
+                return replace(value, value=self._variable(self._named(inner)))
+            case Operation(Operator.WINDOW, (whole, offset)):
+                whole = self._variable(self._named(whole))
+                return replace(value, operands=(whole, self._named(offset)))
+            case Operation(Operator.EXTEND, (narrow,), _, True) if narrow.width > 1:
+                narrow = self._named(narrow)  # its sign will be sliced off
+                if isinstance(narrow, Operation):
+                    narrow = self._variable(narrow, signed=True)
+                return replace(value, operands=(narrow,))
+            case Operation(Operator.EQUAL | Operator.UNEQUAL, operands):
+                left, right = map(self._named, operands)
+                return replace(value, operands=(left, self._value_of(left, right)))
+        return with_operands(value, self._named)
+
+    def _value_of(self, holder: Expression, value: Expression) -> Expression:
+        match value:
+            case Constant():
+                return self._scope.named(value, holder)
+            case Operation(Operator.MUX, (condition, *options)):
+                named = (self._value_of(holder, option) for option in options)
+                return replace(value, operands=(condition, *named))
+        return value
+
+    def _field(self, value: Slice) -> Expression:
+        if not (found := self._scope.field_of(value)):
+            return value
+        whole, field = found
+        outer = self._scope.fields[whole]
+        path = field.path[len(outer.path) :]
+        if all(word.isdigit() for word in path) and not field.values:
+            return value
+        bits = self._scope.field_value(whole, field)
+        alias = self._variable(bits, whole.name, *path, signed=field.signed)
+        self._scope.fields[alias] = field
+        self.aliases.add(alias)
+        return cut(alias, outer.start + value.start - field.start, value.width)
+
+    def _variable(self, value: Expression, *words: str, signed: bool = False) -> Variable:
+        if isinstance(value, Variable):
+            return value
+        if value not in self._made:
+            result = _RESULTS.get(value.operator) if isinstance(value, Operation) else None
+            words = words or (self._subject, result or "bits")
+            self._made[value] = variable = self._scope.temporary(words, value.width, signed)
+            self._scope.logic[variable] = (Assign(variable, value),)
+        return self._made[value]

@@ -1,0 +1,68 @@
+"""The variables of one module."""
+
+from collections.abc import Iterable, Mapping
+
+from .description import Block, Constant, Expression, Slice, Variable
+from .expressions import constant, cut, join
+from .layouts import Field
+from .names import Names, snake_case
+from .survey import Net, Usage
+
+
+class Scope:
+    def __init__(self, attributes: Mapping[str, Mapping[str, str | int]]) -> None:
+        self._attributes = attributes  # by name, besides those of the signals
+        self.names = Names()
+        self.variables: dict[Net, Variable] = {}
+        self.fields: dict[Variable, Field] = {}
+        self.logic: dict[Variable, Block] = {}
+        """The statements that give each combinational variable its value."""
+        self.plumbing: set[Variable] = set()
+        """Variables with no name from the designer, which are better left out than declared."""
+        self.constants: dict[tuple[str, int, int], Constant] = {}
+
+    def declare(self, net: Net, *words: str, attributes: bool = True) -> Variable:
+        """The variable for `net`. The first words that it is given are its name."""
+        if net not in self.variables:
+            signal, field = net.usage.signal, net.field
+            name = self.names.claim(*words, *field.path)
+            marks = {**(signal.attrs if attributes else {}), **self._attributes.get(name, {})}
+            variable = Variable(
+                name, field.width, field.signed, _init(net).value, (*marks.items(),)
+            )
+            self.variables[net], self.fields[variable] = variable, field
+        return self.variables[net]
+
+    def temporary(self, words: Iterable[str], width: int, signed: bool) -> Variable:
+        return Variable(self.names.claim(*words), width, signed)
+
+    def value(self, net: Net) -> Expression:
+        """A net that nothing drives stays at its initial value."""
+        return self.variables.get(net) or _init(net)
+
+    def read(self, usage: Usage) -> Expression:
+        return join(map(self.value, usage.nets))
+
+    def field_of(self, value: Expression) -> tuple[Variable, Field] | None:
+        """The variable that `value` is some bits of, and the smallest field that has them."""
+        whole, start = (value.value, value.start) if isinstance(value, Slice) else (value, 0)
+        if not isinstance(whole, Variable) or whole not in self.fields:
+            return None
+        return whole, self.fields[whole].around(self.fields[whole].start + start, value.width)
+
+    def field_value(self, variable: Variable, field: Field) -> Expression:
+        return cut(variable, field.start - self.fields[variable].start, field.width)
+
+    def named(self, value: Constant, holder: Expression) -> Constant:
+        """`value`, with the name that it has as a value of `holder`, if any."""
+        _, field = self.field_of(holder) or (None, None)
+        if field is None or field.width != value.width or value.value not in field.values:
+            return value
+        key = snake_case(field.values[value.value]).upper(), value.value, value.width
+        if key not in self.constants:
+            self.constants[key] = Constant(value.value, value.width, self.names.claim(key[0]))
+        return self.constants[key]
+
+
+def _init(net: Net) -> Constant:
+    return constant(net.usage.signal.init >> net.field.start, net.field.width)
