@@ -5,12 +5,12 @@ SIM ?= icarus
 ARGS ?=
 
 BIN := .venv/bin
-INSTALL := sh sim/tools/install.sh
+PROGRAMS := icarus verilator verilator-for-cocotb chromium firefox riscv-gcc
 PYTEST := SIM=$(SIM) $(BIN)/python -m pytest
 COCOTB_SIMULATOR := $(if $(filter verilator,$(SIM)),verilator-for-cocotb,icarus)
 
 .PHONY: help sim test lint lesson regress bench synth formal exhaustive mutate \
-	minilm test-slow test-lesson test-eda test-install icarus verilator verilator-for-cocotb chromium clean
+	minilm test-slow test-lesson test-eda test-install $(PROGRAMS) clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -66,18 +66,8 @@ test-install: .venv/.test icarus ## The wheel and a git URL, in fresh environmen
 clean: ## Remove the environment, installed tools and build products
 	rm -rf .venv .tools build dist waves lesson.html
 
-# The arguments are the program, then its package in conda-forge, apt and Homebrew.
-icarus:
-	@$(INSTALL) iverilog iverilog iverilog icarus-verilog
-
-verilator:
-	@$(INSTALL) verilator verilator verilator verilator
-
-verilator-for-cocotb:
-	@OLDEST=5.036 $(INSTALL) verilator verilator verilator verilator
-
-chromium:
-	@$(INSTALL) chromium - chromium chromium
+$(PROGRAMS): .venv/.core
+	@QMAC_TOOLS=.tools $(BIN)/qmac install --quiet $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "qmac needs Python 3.11 or newer: set PYTHON")'

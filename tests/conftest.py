@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from qmac.sim.cli.main import main
 from qmac.sim.engines import RtlEngine
+from qmac.tb import Scoreboard
 
 settings.register_profile(
     "qmac", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -52,13 +53,24 @@ def cocotb_simulator():
 
 
 @pytest.fixture(scope="session")
-def icarus():
-    """One engine for all tests, so that its simulators start once."""
-    with RtlEngine("icarus") as engine:
-        yield engine
+def engines():
+    """One engine for each simulator, for all tests, so that its simulators start once."""
+    with RtlEngine("icarus") as icarus, RtlEngine("verilator") as verilator:
+        yield {"icarus": icarus, "verilator": verilator}
 
 
-@pytest.fixture(scope="session")
-def verilator():
-    with RtlEngine("verilator") as engine:
-        yield engine
+@pytest.fixture
+def icarus(engines):
+    yield from with_its_own_scoreboard(engines["icarus"])
+
+
+@pytest.fixture
+def verilator(engines):
+    yield from with_its_own_scoreboard(engines["verilator"])
+
+
+def with_its_own_scoreboard(engine):
+    """A mismatch fails the test that caused it, whether or not that test looks."""
+    engine.scoreboard = Scoreboard()
+    yield engine
+    assert not engine.scoreboard.failures, str(engine.scoreboard.failures[0])

@@ -13,25 +13,34 @@ import click
 
 from ...model import InputError
 from ..tools.errors import MissingToolError, SimulationError
+from .help import GroupedHelp
 
-COMMANDS = {
-    "sim": "Run the lectures' examples and random tensors through the RTL.",
-    "quantize": "Turn reals into codes.",
-    "matmul": "Multiply quantized matrices.",
-    "run": "Run an int8 .tflite network.",
-    "verilog": "Write the hardware as Verilog.",
-    "synth": "Place and route the hardware on an FPGA, for its size and speed.",
-    "regress": "Run the random regression, with coverage.",
-    "replay": "Run a saved failure again.",
-    "formal": "Prove properties of the Verilog for all inputs.",
-    "exhaustive": "Run all 2^32 inputs through the quantizer and the requantizer.",
-    "mutate": "Plant faults in the Verilog, and count those the regression finds.",
-    "check": "Check someone else's Verilog against the model.",
-    "diagnose": "Find which arithmetic produced some outputs.",
-    "vectors": "Write stimulus and expected values for other testbenches.",
-    "explain": "Work through a quantization step by step.",
-    "lesson": "Write the interactive lesson as one HTML page.",
+_USES = {
+    "Simulate the accelerator": {
+        "sim": "Run the lectures' examples and random tensors through the RTL.",
+        "quantize": "Turn reals into codes.",
+        "matmul": "Multiply quantized matrices.",
+        "run": "Run a quantized .tflite or .onnx network.",
+        "verilog": "Write the hardware as Verilog.",
+        "synth": "Place and route the hardware on an FPGA, for its size and speed.",
+    },
+    "Test hardware against the model": {
+        "check": "Check your own MAC array or requantizer, with no testbench.",
+        "diagnose": "Find which arithmetic produced some outputs.",
+        "vectors": "Write stimulus and expected values for other testbenches.",
+        "regress": "Run the random regression, with coverage.",
+        "replay": "Run a saved failure again.",
+        "formal": "Prove properties of the Verilog for all inputs.",
+        "exhaustive": "Run all 2^32 inputs through the quantizer and the requantizer.",
+        "mutate": "Plant faults in the Verilog, and count those the regression finds.",
+    },
+    "Teach saturation and wrap": {
+        "explain": "Work through a quantization step by step.",
+        "lesson": "Write the interactive lesson as one HTML page.",
+    },
+    "Set up": {"install": "Install the simulators."},
 }
+COMMANDS = [name for commands in _USES.values() for name in commands]
 _NEGATIVE_NUMBER = re.compile(r"-(\.?\d|inf(inity)?$|nan$)", re.IGNORECASE)
 _FILE_SUFFIX = re.compile(r"\.[a-z]{2,}\w*$", re.IGNORECASE)
 _VERILOG_SUFFIXES = (".v", ".sv", ".vh", ".svh", ".vg")
@@ -45,11 +54,13 @@ class Qmac(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"{__package__}.commands.{cmd_name}").command
+        command.__class__ = GroupedHelp
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        for use, commands in _USES.items():
+            with formatter.section(use):
+                formatter.write_dl([(f"{name:10}", line) for name, line in commands.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["qmac.arguments"] = list(args)

@@ -16,7 +16,7 @@ from ...tb.streams.packing import code_format, top_for
 from ...tb.streams.playback import Observation, Playback
 from ..tools import verilator
 from ..tools.elaboration import require_ports
-from ..tools.launch import SIMULATORS, Launch, cocotb_launch, keep_waves
+from ..tools.launch import SIMULATORS, Launch, cocotb_launch, home_of, keep_waves
 from ..tools.verilog import relevant
 from ..tools.wave_views import write_views
 from .hardware import Hardware
@@ -69,7 +69,7 @@ class RtlEngine:
     def run(self, jobs: Iterable[Job]) -> list[Result]:
         """The RTL's results. Neighbouring jobs for the same hardware run back to back."""
         results: list[Result] = []
-        for _, grouped in groupby(jobs, lambda job: self._target(job, top_for(job))):
+        for _, grouped in groupby(jobs, lambda job: self._target(job, self._top_for(job))):
             batch = list(grouped)
             results += map(_narrowed, batch, self.observe(batch).results)
         return results
@@ -80,7 +80,7 @@ class RtlEngine:
         """Run jobs back to back on one top, from a reset, and see what its streams did too."""
         if not jobs:
             raise InputError("there are no jobs to run")
-        targets = [self._target(job, top or top_for(jobs[0])) for job in jobs]
+        targets = [self._target(job, top or self._top_for(jobs[0])) for job in jobs]
         top, build = max(targets, key=lambda target: target[1].code_bits)
         playback = Playback(top, build, jobs, traffic or self.traffic)
         session = self._session(top, build)
@@ -120,9 +120,17 @@ class RtlEngine:
         if top in self.hardware.own_tops:
             require_ports(design, self.name, ports.widths)
         if not self._cocotb:
-            return Launch([verilator.compile_player(design, ports, waves)], dict(os.environ))
+            player = verilator.compile_player(design, ports, waves)
+            return Launch([player], dict(os.environ), home_of(design))
         environment = hardware_environment(top, build)
         return cocotb_launch(design, self.name, "qmac.tb.benches.server", environment, waves)
+
+    def _top_for(self, job: Job) -> Top:
+        """Someone's own array takes the matmuls that it can, if they have no accelerator."""
+        top, own = top_for(job), self.hardware.own_tops
+        if top is Top.ACCELERATOR and top not in own and Top.ARRAY in own and not code_format(job):
+            return Top.ARRAY
+        return top
 
     def _target(self, job: Job, top: Top) -> tuple[Top, Build]:
         build, format = self.build, code_format(job)

@@ -14,8 +14,8 @@ from typing import IO
 from ...tb.streams.playback import Observation, Playback, ProtocolError
 from ...tb.streams.protocol import Play, Reply, read_numbers
 from ..tools.errors import SimulationError
-from ..tools.launch import Launch
-from ..tools.programs import tail
+from ..tools.launch import Launch, require_files_read
+from ..tools.programs import Child, tail
 
 # A player notices RTL that stops moving beats. These catch RTL that stops time itself.
 _START_SECONDS = 120
@@ -26,16 +26,17 @@ _TICK_SECONDS = 0.1
 
 
 class Session:
-    """The simulator ends when its requests do, so it cannot outlive this process."""
+    """The simulator ends when its requests do."""
 
     def __init__(self, launch: Launch) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="qmac-")
         self.folder = Path(self._scratch.name)
+        launch = launch.writing_to(self.folder)
         (its_input, requests), (replies, its_output) = os.pipe(), os.pipe()
         with (self.folder / "log").open("wb") as log:
-            self._process = subprocess.Popen(
+            self._process = Child(
                 launch.command,
-                cwd=self.folder,
+                cwd=launch.home,
                 env=launch.env | {"QMAC_PIPES": f"{its_input} {its_output}"},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -46,8 +47,14 @@ class Session:
         os.close(its_output)
         self._requests, self._replies = os.fdopen(requests, "wb"), os.fdopen(replies, "rb")
         self._stop = weakref.finalize(self, _stop, self._process, self._requests, self._replies)
-        with self._watched(_START_SECONDS):
-            read_numbers(self._replies, 1)
+        try:
+            with self._watched(_START_SECONDS):
+                read_numbers(self._replies, 1)
+        except BaseException:
+            self._process.kill()
+            self.close()
+            raise
+        self._reads_files = launch.home != self.folder
 
     def play(self, playback: Playback, progress: Callable[[int], object]) -> Observation:
         """Run the playback, telling `progress` how many output beats there have been."""
@@ -73,8 +80,10 @@ class Session:
                 due = request if isinstance(request, Play) else None
             assert due
             collect(due)
+            self._require_files_read()
             return playback.observation()
         except ProtocolError as error:
+            self._require_files_read()
             raise SimulationError(str(error)) from error
         except BaseException:
             self._process.kill()  # it may be in the middle of a request
@@ -93,6 +102,13 @@ class Session:
         self._stop()
         self._scratch.cleanup()
 
+    def _log(self) -> str:
+        return (self.folder / "log").read_text("utf-8", "replace")
+
+    def _require_files_read(self) -> None:
+        if self._reads_files:
+            require_files_read(self._log())
+
     @contextmanager
     def _watched(self, seconds: float = _BASE_SECONDS) -> Iterator[None]:
         done, hung = threading.Event(), threading.Event()
@@ -110,18 +126,16 @@ class Session:
             self._stop()
             if hung.is_set():
                 raise SimulationError(f"the simulator hung: no answer in {seconds:.0f} s") from None
-            log = tail((self.folder / "log").read_text("utf-8", "replace"))
+            log = tail(self._log())
             status = self._process.returncode
             raise SimulationError(f"the simulator ended early (status {status}):\n{log}") from None
         finally:
             done.set()
 
 
-def _stop(process: "subprocess.Popen[bytes]", *pipes: IO[bytes]) -> None:
+def _stop(process: Child, *pipes: IO[bytes]) -> None:
     for pipe in pipes:
         with suppress(BrokenPipeError):
             pipe.close()
-    with suppress(subprocess.TimeoutExpired):
+    with process, suppress(subprocess.TimeoutExpired):
         process.wait(10)
-    process.kill()
-    process.wait()

@@ -2,18 +2,32 @@
 
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from platformdirs import user_cache_path
+from platformdirs import user_cache_path, user_data_path
 
 from ...model import InputError
+
+_DIGITS = 24
 
 
 def cache_root() -> Path:
     return Path(os.environ.get("QMAC_CACHE") or user_cache_path("qmac")).resolve()
+
+
+def tools_root() -> Path:
+    """Where `qmac install` puts programs."""
+    return Path(os.environ.get("QMAC_TOOLS") or user_data_path("qmac")).resolve()
+
+
+def is_cached(file: Path) -> bool:
+    """Whether a file is in one of the folders that `cached` makes."""
+    pattern = rf"{re.escape(str(cache_root()))}/[\w-]+/[0-9a-f]{{{_DIGITS}}}\b"
+    return bool(re.match(pattern, str(file)))
 
 
 def cached(kind: str, sources: list[str | bytes], make: Callable[[Path], object]) -> Path:
@@ -22,7 +36,7 @@ def cached(kind: str, sources: list[str | bytes], make: Callable[[Path], object]
     A folder gets its name only when it is whole, so an interrupted build is never used. A lock
     makes parallel runs wait for one build rather than each start its own.
     """
-    digest = hashlib.sha256(repr(sources).encode()).hexdigest()[:24]
+    digest = hashlib.sha256(repr(sources).encode()).hexdigest()[:_DIGITS]
     folder = cache_root() / kind / digest
     if folder.is_dir():
         return folder

@@ -1,11 +1,12 @@
 // Verilator's player: plays packed beats into any AXI4-Stream design and records what comes out.
-// It follows tb/streams/protocol.py, and keeps the same time as tb/streams/player.py. ports.h lists the ports.
+// It follows tb/streams/protocol.py, and keeps the same time as tb/streams/player.py.
 
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <string>
 #include <vector>
 
 #include "Vtop.h"
@@ -17,13 +18,11 @@
 #include "verilated_cov.h"
 #endif
 
-#include "ports.h"
-
 namespace {
 
 using Bytes = std::vector<uint8_t>;
 constexpr uint64_t RESET = 0, NEVER = UINT64_MAX, MORE_TO_COME = NEVER, QUIET_CLOCKS = 64;
-enum Fault : uint64_t { NONE, HANG, RETRACTED, UNKNOWN_BITS, VALID_IN_RESET, FLOOD };
+enum Breach : uint64_t { NONE, HANG, RETRACTED, UNKNOWN_BITS, VALID_IN_RESET, FLOOD };
 
 FILE *requests, *replies;
 
@@ -45,26 +44,73 @@ template <class T> void write_block(const std::vector<T>& block) {
   fwrite(block.data(), sizeof(T), block.size(), replies);
 }
 
-struct Stream {
+// One signal that travels with a beat.
+struct Field {
+  void* signal;
+  unsigned bits;
+
+  size_t size() const { return (bits + 7) / 8; }
+  uint8_t* bytes() const { return static_cast<uint8_t*>(signal); }
+};
+
+struct Progress {
   uint64_t beats = 0, gaps = 0, waits = 0;
   Bytes queue;       // an input's beats to come, or the output's beats so far
   size_t next = 0;   // where an input's next beat starts
   bool held = false; // a beat is valid and not yet taken
 };
 
-#define STREAM(valid, ready, fields) +1
-constexpr int SOURCES = 0 EACH_SOURCE;
-#undef STREAM
+struct Stream : Progress {
+  CData &valid, &ready;
+  std::vector<Field> fields;
+
+  Stream(CData& valid, CData& ready, std::vector<Field> fields)
+      : valid(valid), ready(ready), fields(fields) {}
+
+  void restart() { static_cast<Progress&>(*this) = {}; }
+  bool starved() const { return !held && next == queue.size(); }
+
+  // Drive the next beat or, in a stall, its inverse, which the RTL must ignore.
+  void offer(bool stalled) {
+    if (!held && next < queue.size()) {
+      size_t at = next;
+      for (const Field& field : fields) {
+        memcpy(field.signal, &queue[at], field.size());
+        at += field.size();
+        if (stalled)
+          for (size_t i = 0; i < field.size(); i++) field.bytes()[i] ^= field.bits == 1 ? 1 : 0xff;
+      }
+      held = !stalled;
+      held ? next = at : gaps++;
+    }
+    valid = held;
+  }
+};
+
+struct Ports {
+  std::vector<Stream> sources;
+  Stream sink;
+  std::vector<const IData*> counters;
+};
+
+#include "ports.h" // ports_of(top), the table of this design's ports
+
+std::string scratch_file(const char* name) {
+  const char* folder = getenv("QMAC_SCRATCH");
+  return std::string(folder ? folder : ".") + "/" + name;
+}
 
 struct Player {
   VerilatedContext& context;
   Vtop top{&context};
-  Stream sources[SOURCES], sink;
+  Ports ports = ports_of(top);
+  std::vector<Stream>& sources = ports.sources;
+  Stream& sink = ports.sink;
   Bytes pattern, waiting_beat;
   std::vector<uint64_t> clocks;
   uint64_t patience = 0, clock = 0, first_clock = 0, moved_at = 0;
   size_t phase = 0;
-  Fault fault = NONE;
+  Breach breach = NONE;
 #if VM_TRACE
   VerilatedVcdC waves{nullptr};
 #endif
@@ -82,76 +128,38 @@ struct Player {
     patience = read_number();
     pattern.clear();
     read_block(pattern);
-    std::fill(sources, sources + SOURCES, Stream());
-    sink = Stream();
+    for (Stream& source : sources) source.restart(), source.valid = 0;
+    sink.restart(), sink.ready = 0;
     clock = moved_at = phase = 0;
     first_clock = NEVER;
-#define STREAM(valid, ready, fields) top.valid = 0;
-    EACH_SOURCE
-#undef STREAM
-#define STREAM(valid, ready, fields)                                                               \
-  top.ready = 0, top.rst = 1;                                                                      \
-  settle(0), settle(1);                                                                            \
-  top.rst = 0, fault = top.valid ? VALID_IN_RESET : NONE;
-    THE_SINK
-#undef STREAM
+    top.rst = 1;
+    settle(0), settle(1);
+    top.rst = 0;
+    breach = sink.valid ? VALID_IN_RESET : NONE;
   }
 
-  // Each source drives its next beat or, in a stall, its inverse, which the RTL must ignore.
+  // Bit i of `stalls` is for source i, and the next is for the sink.
   void drive(unsigned stalls) {
-    Stream* s = sources;
-#define FIELD(signal, size)                                                                        \
-  {                                                                                                \
-    auto* bytes = reinterpret_cast<uint8_t*>(&top.signal);                                         \
-    memcpy(bytes, &s->queue[at], size);                                                            \
-    if (!s->held)                                                                                  \
-      for (int i = 0; i < size; i++) bytes[i] ^= strstr(#signal, "_tlast") ? 1 : 0xff;             \
-    at += size;                                                                                    \
-  }
-#define STREAM(valid, ready, fields)                                                               \
-  if (!s->held && s->next < s->queue.size()) {                                                     \
-    size_t at = s->next;                                                                           \
-    s->held = !(stalls & 1);                                                                       \
-    fields;                                                                                        \
-    s->held ? s->next = at : s->gaps++;                                                            \
-  }                                                                                                \
-  top.valid = s->held, stalls >>= 1, s++;
-    EACH_SOURCE
-#undef STREAM
-#undef FIELD
-#define STREAM(valid, ready, fields) top.ready = !(stalls & 1), sink.gaps += stalls & 1;
-    THE_SINK
-#undef STREAM
+    for (Stream& source : sources) source.offer(stalls & 1), stalls >>= 1;
+    sink.ready = !(stalls & 1), sink.gaps += stalls & 1;
   }
 
-  Fault sample() {
-    Stream* s = sources;
-#define STREAM(valid, ready, fields)                                                               \
-  if (s->held && top.ready) {                                                                      \
-    s->held = false, s->beats++;                                                                   \
-    moved_at = clock, first_clock = std::min(first_clock, clock);                                  \
-  }                                                                                                \
-  s->waits += s->held, s++;
-    EACH_SOURCE
-#undef STREAM
+  Breach sample() {
+    for (Stream& source : sources) {
+      if (source.held && source.ready) {
+        source.held = false, source.beats++;
+        moved_at = clock, first_clock = std::min(first_clock, clock);
+      }
+      source.waits += source.held;
+    }
+    if (!sink.valid) return sink.held ? RETRACTED : NONE;
     const size_t start = sink.queue.size();
-    bool taken;
-#define FIELD(signal, size)                                                                        \
-  {                                                                                                \
-    auto* bytes = reinterpret_cast<const uint8_t*>(&top.signal);                                   \
-    sink.queue.insert(sink.queue.end(), bytes, bytes + size);                                      \
-  }
-#define STREAM(valid, ready, fields)                                                               \
-  if (!top.valid) return sink.held ? RETRACTED : NONE;                                             \
-  fields;                                                                                          \
-  taken = top.ready;
-    THE_SINK
-#undef STREAM
-#undef FIELD
+    for (const Field& field : sink.fields)
+      sink.queue.insert(sink.queue.end(), field.bytes(), field.bytes() + field.size());
     const auto beat = sink.queue.begin() + start;
     if (sink.held && !std::equal(beat, sink.queue.end(), waiting_beat.begin())) return RETRACTED;
-    sink.held = !taken;
-    if (taken) {
+    sink.held = !sink.ready;
+    if (sink.ready) {
       sink.beats++, moved_at = clock;
       clocks.push_back(clock);
     } else {
@@ -162,12 +170,12 @@ struct Player {
     return NONE;
   }
 
-  Fault run(uint64_t beats_out, uint64_t stop_at) {
-    const auto starved = [](const Stream& s) { return !s.held && s.next == s.queue.size(); };
+  Breach run(uint64_t beats_out, uint64_t stop_at) {
+    const auto starved = [](const Stream& s) { return s.starved(); };
     while (clock < stop_at) {
       if (sink.beats > beats_out || sink.beats > patience * (sources[0].beats + 1)) return FLOOD;
       const uint64_t idle = clock - moved_at;
-      if (beats_out == MORE_TO_COME && std::any_of(sources, sources + SOURCES, starved)) break;
+      if (beats_out == MORE_TO_COME && std::any_of(sources.begin(), sources.end(), starved)) break;
       if (sink.beats == beats_out && idle >= QUIET_CLOCKS && !sink.held) break;
       if (idle > patience) return HANG;
 
@@ -175,7 +183,7 @@ struct Player {
       if (++phase == pattern.size()) phase = 0;
       settle(0);
       clock++;
-      if (const Fault found = sample()) return found;
+      if (const Breach found = sample()) return found;
       settle(1);
     }
     return NONE;
@@ -190,18 +198,17 @@ struct Player {
     }
     sink.queue.clear();
     clocks.clear();
-    if (!fault) fault = run(beats_out, stop_at);
+    if (!breach) breach = run(beats_out, stop_at);
 
-    for (uint64_t number : {uint64_t(fault), clock, first_clock}) write_number(number);
-    for (int i = 0; i <= SOURCES; i++) {
-      const Stream& s = i < SOURCES ? sources[i] : sink;
+    for (uint64_t number : {uint64_t(breach), clock, first_clock}) write_number(number);
+    for (size_t i = 0; i <= sources.size(); i++) {
+      const Stream& s = i < sources.size() ? sources[i] : sink;
       for (uint64_t number : {s.beats, s.gaps, s.waits}) write_number(number);
     }
-#define COUNTER(signal) write_number(top.signal);
-    EACH_COUNTER
+    for (const IData* counter : ports.counters) write_number(*counter);
     write_block(sink.queue);
     write_block(clocks);
-    fflush(replies);
+    fflush(nullptr); // the replies, and the log
   }
 };
 
@@ -221,7 +228,7 @@ int main(int argc, char** argv) {
   Player player{context};
 #if VM_TRACE
   player.top.trace(&player.waves, 99);
-  player.waves.open("waves.vcd");
+  player.waves.open(scratch_file("waves.vcd").c_str());
 #endif
   write_number(0); // ready
   fflush(replies);
@@ -234,6 +241,6 @@ int main(int argc, char** argv) {
   player.waves.close();
 #endif
 #if VM_COVERAGE
-  context.coveragep()->write("coverage.dat");
+  context.coveragep()->write(scratch_file("coverage.dat").c_str());
 #endif
 }

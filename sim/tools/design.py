@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...model import InputError
+from .cache import is_cached
+
+_UNSAFE = re.compile(r'["$`\\\n]')  # what the simulators do not quote, or expand
 
 
 @dataclass(frozen=True)
@@ -17,29 +20,35 @@ class Design:
     """Each is `NAME` or `NAME=VALUE`."""
     parameters: Mapping[str, str] = field(default_factory=dict)
 
-    def arguments(self) -> list[str]:
-        """The preprocessor's flags and the files, as Icarus and Verilator both take them."""
-        folders = dict.fromkeys([*self.includes, *(source.parent for source in self.sources)])
+    @property
+    def generated(self) -> bool:
+        """Whether qmac wrote it, in which case it reads no other file."""
+        return all(map(is_cached, self.sources))
+
+    def arguments(self, work: Path) -> list[str]:
+        """The preprocessor's flags and the files, for Icarus or Verilator running in `work`."""
+        folders = [*self.includes, *(source.parent for source in self.sources)]
+        folders[:0] = [] if self.generated else [Path()]
         return [
-            *(f"-I{folder.absolute()}" for folder in folders),
+            *(f"-I{_safe_name(folder, work)}" for folder in dict.fromkeys(folders)),
             *(f"-D{define}" for define in self.defines),
-            *(str(source.absolute()) for source in self.sources),
+            *(_safe_name(source, work) for source in self.sources),
         ]
 
     def fingerprint(self) -> list[str | bytes]:
-        """All that decides what gets compiled, including the files that are `include`d."""
-        folders = [*self.includes, *(source.parent for source in self.sources), Path()]
-        files = list(self.sources)
-        texts: list[str | bytes] = []
-        for file in files:  # grows as includes are found
-            text = read_source(file)
-            texts.append(text)
-            for name in re.findall(r'`include\s*"([^"]+)"', text):
-                found = (folder.joinpath(name).resolve() for folder in (file.parent, *folders))
-                files += [
-                    path for path in dict.fromkeys(found) if path.is_file() and path not in files
-                ]
+        """All that decides a `generated` design. Another may read files that are not in this."""
+        texts = map(read_source, self.sources)
         return [self.top, repr(self.defines), repr(dict(self.parameters)), *texts]
+
+
+def _safe_name(path: Path, work: Path) -> str:
+    """The absolute path or, if a simulator would stumble on that, a link to it in `work`."""
+    name = str(path.absolute())
+    if not _UNSAFE.search(name):
+        return name
+    link = work / f"{len(list(work.iterdir()))}-{_UNSAFE.sub('_', path.name)}"
+    link.symlink_to(name)
+    return link.name
 
 
 def read_source(file: Path) -> str:

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 from ...model import InputError
 from . import icarus
-from .cache import cached
 from .design import Design, modules_in
-from .programs import identity, require, run
+from .programs import require
+from .verilator import verilated
 
 
 class Port(NamedTuple):
@@ -63,17 +62,9 @@ def _from_icarus(design: Design) -> dict[str, Port]:
 
 
 def _from_verilator(design: Design) -> dict[str, Port]:
-    verilator = require("verilator")
-
-    def make(folder: Path) -> None:
-        command: list[str | Path] = [verilator, "--cc", "--prefix", "Vtop", "--Mdir", folder]
-        command += ["--top-module", design.top, "--no-timing", "-Wno-fatal", "-Wno-lint"]
-        command += ["--timescale", "1ns/1ps", *(f"-G{k}={v}" for k, v in design.parameters.items())]
-        with _compiling(design):
-            run([*command, *design.arguments()], timeout=600, error=InputError)
-
-    header = cached("ports", [identity(verilator), *design.fingerprint()], make) / "Vtop.h"
-    ports = re.findall(r"VL_(INOUT|IN|OUT)\w*\(&(\w+),(\d+),(\d+)", header.read_text())
+    with _compiling(design), verilated(require("verilator"), design) as work:
+        header = (work / "Vtop.h").read_text()
+    ports = re.findall(r"VL_(INOUT|IN|OUT)\w*\(&(\w+),(\d+),(\d+)", header)
     return {
         name.removeprefix("__SYM__"): Port(int(high) - int(low) + 1, direction == "IN")
         for direction, name, high, low in ports

@@ -5,6 +5,7 @@ exported variables override its arguments. So the simulator is started directly.
 """
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from ...model import InputError
 from . import icarus, verilator
 from .design import Design
 from .errors import MissingToolError, SimulationError
@@ -27,6 +29,28 @@ class Launch(NamedTuple):
 
     command: list[str | Path]
     env: dict[str, str]
+    home: Path | None = None
+    """Where it runs instead, so that someone's design finds the files that it reads."""
+
+    def writing_to(self, scratch: Path) -> "Launch":
+        """The launch with a `home`, and with all that qmac has it write going to `scratch`."""
+        if self.home is None:
+            return self._replace(home=scratch)
+        moved = {name: scratch / name for name in (verilator.WAVES, _RESULTS)}
+        command = [moved.get(str(word), word) for word in self.command]
+        env = self.env | {"QMAC_SCRATCH": str(scratch), "COCOTB_RESULTS_FILE": str(moved[_RESULTS])}
+        waves = [f"+qmac_waves={scratch / icarus.WAVES}"] * ("-fst" in command)
+        return Launch([*command, *waves], env, self.home)
+
+
+def home_of(design: Design) -> Path | None:
+    return None if design.generated else Path.cwd()
+
+
+def require_files_read(log: str) -> None:
+    """A simulator only warns of a memory's missing file, and goes on with an empty memory."""
+    if found := re.search(r".*\$readmem.*(Unable to open|not found).*", log):
+        raise InputError(f"the design reads a file that is not in {Path.cwd()}:\n{found[0]}")
 
 
 def cocotb_launch(
@@ -66,6 +90,7 @@ def cocotb_launch(
             "COCOTB_TRUST_INERTIAL_WRITES": str(int(simulator == "verilator")),
             **env,
         },
+        home_of(design),
     )
 
 
@@ -76,13 +101,15 @@ def run_cocotb(launch: Launch, timeout: float, waves: Path | None = None) -> str
     """
     with tempfile.TemporaryDirectory(prefix="qmac-") as scratch:
         folder = Path(scratch)
+        launch = launch.writing_to(folder)
         try:
-            log = run(launch.command, cwd=folder, env=launch.env, timeout=timeout)
+            log = run(launch.command, cwd=launch.home, env=launch.env, timeout=timeout)
         finally:
             if waves:
                 keep_waves(folder, waves)
         results = folder / _RESULTS
         cases = list(ElementTree.parse(results).iter("testcase")) if results.exists() else []
+    require_files_read(log)
     for case in cases:
         for problem in (*case.iter("failure"), *case.iter("error")):
             cause = problem.get("message") or tail(log)

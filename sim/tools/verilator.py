@@ -1,30 +1,39 @@
-"""Compiling for Verilator: with qmac's clock loop, or with cocotb's."""
+"""Compiling for Verilator: with qmac's clock loop, with cocotb's, or with another harness."""
 
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ...model import InputError
-from ...rtl.ports import Ports
+from ...rtl.ports import Ports, Stream
 from .cache import cached
 from .design import Design
 from .errors import MissingToolError
 from .programs import candidates, identity, require, run
 
 WAVES = "waves.vcd"
+OLDEST_FOR_COCOTB = "5.036"
 _CLOCK_LOOP = Path(__file__).with_name("clock_loop.cpp")
-_OLDEST_FOR_COCOTB = "5.036"
 _FLAGS = ["--timescale", "1ns/1ps", "--no-timing", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
+# Verilator's makefile refuses a folder with a space in its path, though all our paths are relative.
+_MAKE_FLAGS = ["-f", "Vtop.mk", "CURDIR=.", "OPT_FAST=-O2", "OPT_GLOBAL=-O1"]
 
 
 def compile_player(
     design: Design, ports: Ports, waves: bool = False, flags: Sequence[str] = ()
 ) -> Path:
     """The cached program that plays beats into `design`. `flags` are more for Verilator."""
-    verilator = require("verilator")
-    return _compile(verilator, design, _CLOCK_LOOP, waves, ["-O3", *flags], _ports_header(ports))
+    return compile_harness(design, _CLOCK_LOOP, waves, flags, _ports_header(ports))
+
+
+def compile_harness(
+    design: Design, main: Path, waves: bool = False, flags: Sequence[str] = (), header: str = ""
+) -> Path:
+    """The cached program of the C++ file `main`, which can include Vtop.h and `header`, ports.h."""
+    return _compile(require("verilator"), design, main, waves, ["-O3", *flags], header)
 
 
 def compile_for_cocotb(design: Design, waves: bool = False) -> Path:
@@ -33,10 +42,11 @@ def compile_for_cocotb(design: Design, waves: bool = False) -> Path:
 
     require("verilator")
     versions = {path: run([path, "--version"]).split()[1] for path in candidates("verilator")}
-    recent = [path for path, version in versions.items() if version >= _OLDEST_FOR_COCOTB]
+    recent = [path for path, version in versions.items() if version >= OLDEST_FOR_COCOTB]
     if not recent:
         raise MissingToolError(
-            f"cocotb needs Verilator {_OLDEST_FOR_COCOTB} or newer, not {max(versions.values())}"
+            f"cocotb needs Verilator {OLDEST_FOR_COCOTB} or newer, not {max(versions.values())}: "
+            "run `qmac install verilator-for-cocotb`"
         )
     link = f"-Wl,-rpath,{config.libs_dir} -L{config.libs_dir} -lcocotbvpi_verilator"
     flags = ["--vpi", "--public-flat-rw", "-LDFLAGS", link]
@@ -44,43 +54,70 @@ def compile_for_cocotb(design: Design, waves: bool = False) -> Path:
     return _compile(recent[0], design, main, waves, flags)
 
 
+@contextmanager
+def verilated(verilator: Path, design: Design, flags: Sequence[str] = ()) -> Iterator[Path]:
+    """A scratch folder that holds the design as C++."""
+    with tempfile.TemporaryDirectory(prefix="qmac-") as scratch:
+        work = Path(scratch)
+        command: list[str | Path] = [verilator, "--cc", "--prefix", "Vtop", "--no-MMD", *_FLAGS]
+        command += ["--Mdir", ".", "--top-module", design.top, *flags, *design.arguments(work)]
+        command += [f"-G{name}={value}" for name, value in design.parameters.items()]
+        run(command, cwd=work, timeout=1800, error=InputError)
+        yield work
+
+
 def _compile(
-    verilator: Path,
-    design: Design,
-    main: Path,
-    waves: bool,
-    flags: list[str],
-    header: str = "",
+    verilator: Path, design: Design, main: Path, waves: bool, flags: list[str], header: str = ""
 ) -> Path:
-    flags = [*flags, *_FLAGS, *["--trace"] * waves]
-    flags += [f"-G{name}={value}" for name, value in design.parameters.items()]
+    flags = [*flags, *["--trace"] * waves, "--exe", "main.cpp"]
+    settings: list[str | bytes] = [identity(verilator), *flags, *_FLAGS, *_MAKE_FLAGS]
+    settings += [os.environ.get(name, "") for name in ("CXX", "CXXFLAGS", "CPPFLAGS")]
+    harness = [*settings, header, main.read_bytes()]
 
-    def make(folder: Path) -> None:
-        # Make cannot cope with a space in any path, and the cache or the sources may have one.
-        with tempfile.TemporaryDirectory(prefix="qmac-") as scratch:
-            work = Path(scratch)
-            shutil.copy(main, work / "main.cpp")
-            command: list[str | Path] = [verilator, "--cc", "--exe", "--prefix", "Vtop", "--no-MMD"]
-            command += ["--Mdir", work, "--top-module", design.top, *flags, *design.arguments()]
-            run([*command, work / "main.cpp"], error=InputError)
-            (work / "ports.h").write_text(header)
-            make_flags = [f"-j{os.cpu_count()}", "OPT_FAST=-O2", "OPT_GLOBAL=-O1"]
-            run([require("make"), "-f", "Vtop.mk", *make_flags], cwd=work, beside=verilator)
-            shutil.move(work / "Vtop", folder)
+    def build(work: Path, folder: Path) -> None:
+        shutil.copy(main, work / "main.cpp")
+        (work / "ports.h").write_text(header)
+        _make(verilator, work, settings)
+        shutil.move(work / "Vtop", folder)
 
-    sources = [identity(verilator), *flags, header, main.read_bytes(), *design.fingerprint()]
-    return cached("verilator", sources, make) / "Vtop"
+    def translate_and_build(folder: Path) -> None:
+        with verilated(verilator, design, flags) as work:
+            build(work, folder)
+
+    if design.generated:
+        return cached("verilator", [*harness, *design.fingerprint()], translate_and_build) / "Vtop"
+    # Only Verilator knows which files someone's design reads, so the key is the C++ that it writes.
+    with verilated(verilator, design, flags) as work:
+        cpp = [file.read_bytes() for file in sorted([*work.glob("*.cpp"), *work.glob("*.h")])]
+        return cached("verilator", [*harness, *cpp], lambda folder: build(work, folder)) / "Vtop"
+
+
+def _make(verilator: Path, work: Path, settings: list[str | bytes]) -> None:
+    """Compile and link. The first build leaves its objects of Verilator's runtime for the rest."""
+
+    def make() -> None:
+        command = [require("make"), f"-j{os.cpu_count()}", *_MAKE_FLAGS]
+        run(command, cwd=work, beside=verilator)
+
+    def make_and_keep(folder: Path) -> None:
+        make()
+        for file in work.glob("verilated*.o"):
+            shutil.copy(file, folder)
+
+    runtime = cached("verilator-runtime", settings, make_and_keep)
+    if not (work / "Vtop").exists():
+        shutil.copytree(runtime, work, copy_function=shutil.copy, dirs_exist_ok=True)
+        make()
 
 
 def _ports_header(ports: Ports) -> str:
-    """The top's ports as the three lists that the clock loop expects."""
+    """The clock loop's table of the top's ports."""
 
-    def stream(name: str, signals: dict[str, int]) -> str:
-        fields = " ".join(f"FIELD({signal}, {(bits + 7) // 8})" for signal, bits in signals.items())
-        return f"STREAM({name}_tvalid, {name}_tready, {fields})"
+    def stream(port: Stream) -> str:
+        fields = ", ".join(f"{{&top.{name}, {bits}}}" for name, bits in port.signals.items())
+        return f"{{top.{port.name}_tvalid, top.{port.name}_tready, {{{fields}}}}}"
 
-    inputs = " ".join(stream(s.name, s.signals) for s in ports.inputs)
-    counters = " ".join(f"COUNTER({name})" for name in ports.counters)
-    output = stream(ports.output.name, ports.output.signals)
-    macros = {"EACH_SOURCE": inputs, "THE_SINK": output, "EACH_COUNTER": counters}
-    return "".join(f"#define {name} {body}\n" for name, body in macros.items())
+    sources = ", ".join(map(stream, ports.inputs))
+    counters = ", ".join(f"&top.{name}" for name in ports.counters)
+    table = f"{{{{{sources}}}, {stream(ports.output)}, {{{counters}}}}}"
+    return f"Ports ports_of(Vtop& top) {{ return {table}; }}\n"

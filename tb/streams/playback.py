@@ -17,15 +17,15 @@ from .packing import (
     require_runnable,
     unpack,
 )
-from .protocol import MORE_TO_COME, NEVER, Fault, Play, Reply, Reset, StreamCounts
+from .protocol import MORE_TO_COME, NEVER, Breach, Play, Reply, Reset, StreamCounts
 from .traffic import Traffic
 
-_FAULTS = {
-    Fault.HANG: "hung: no beat moved on any stream for thousands of clocks",
-    Fault.RETRACTED: "changed or withdrew a valid output beat before it was taken",
-    Fault.UNKNOWN_BITS: "drove X or Z on a handshake, a counter or a valid output beat",
-    Fault.VALID_IN_RESET: "kept m_axis_y_tvalid high through a reset",
-    Fault.FLOOD: "gave more output beats than the jobs have",
+_BREACHES = {
+    Breach.HANG: "hung: no beat moved on any stream for thousands of clocks",
+    Breach.RETRACTED: "changed or withdrew a valid output beat before it was taken",
+    Breach.UNKNOWN_BITS: "drove X or Z on a handshake, a counter or a valid output beat",
+    Breach.VALID_IN_RESET: "kept m_axis_y_tvalid high through a reset",
+    Breach.FLOOD: "gave more output beats than the jobs have",
 }
 
 
@@ -77,9 +77,9 @@ class Playback:
             yield Play([b""] * len(self.ports.inputs), self.beats_out, stop_at)
 
     def receive(self, reply: Reply) -> None:
-        if reply.fault:
+        if reply.breach:
             raise self._error(
-                f"{_FAULTS[reply.fault]} (clock {reply.clock}, after "
+                f"{_BREACHES[reply.breach]} (clock {reply.clock}, after "
                 f"{reply.streams[-1].beats} of {self.beats_out} output beats)"
             )
         self.replies.append(reply)

@@ -8,7 +8,7 @@ from cocotb.clock import Clock
 from cocotb.triggers import FallingEdge, RisingEdge
 
 from ...rtl.ports import Ports, Stream
-from .protocol import MORE_TO_COME, NEVER, QUIET_CLOCKS, Fault, Reply, StreamCounts
+from .protocol import MORE_TO_COME, NEVER, QUIET_CLOCKS, Breach, Reply, StreamCounts
 
 CLOCK_NS = 10
 
@@ -76,7 +76,7 @@ class CocotbPlayer:
         await RisingEdge(self.dut.clk)
         await FallingEdge(self.dut.clk)
         self.dut.rst.value = 0
-        self.fault = Fault.VALID_IN_RESET if self.sink.valid.value == 1 else Fault.NONE
+        self.breach = Breach.VALID_IN_RESET if self.sink.valid.value == 1 else Breach.NONE
 
     async def play(self, blocks: list[bytes], beats_out: int, stop_at: int) -> Reply:
         for source, block in zip(self.sources, blocks, strict=True):
@@ -85,12 +85,12 @@ class CocotbPlayer:
         clocks: list[int] = []
         counters = [0] * len(self.ports.counters)
         try:
-            self.fault = self.fault or await self._run(beats, clocks, beats_out, stop_at)
+            self.breach = self.breach or await self._run(beats, clocks, beats_out, stop_at)
             counters = [int(self.dut[name].value) for name in self.ports.counters]
         except ValueError:  # what cocotb raises for a value with X or Z in it
-            self.fault = Fault.UNKNOWN_BITS
+            self.breach = Breach.UNKNOWN_BITS
         return Reply(
-            self.fault,
+            self.breach,
             self.clock,
             self.first_clock,
             [StreamCounts(p.beats, p.gaps, p.waits) for p in (*self.sources, self.sink)],
@@ -99,18 +99,18 @@ class CocotbPlayer:
             struct.pack(f"<{len(clocks)}Q", *clocks),
         )
 
-    async def _run(self, beats: list[int], clocks: list[int], beats_out: int, stop: int) -> Fault:
+    async def _run(self, beats: list[int], clocks: list[int], beats_out: int, stop: int) -> Breach:
         sources, sink, edge = self.sources, self.sink, RisingEdge(self.dut.clk)
         while self.clock < stop:
             if sink.beats > beats_out or sink.beats > self.patience * (sources[0].beats + 1):
-                return Fault.FLOOD
+                return Breach.FLOOD
             idle = self.clock - self.moved_at
             if beats_out == MORE_TO_COME and not all(s.offering or s.queue for s in sources):
                 break
             if sink.beats == beats_out and idle >= QUIET_CLOCKS and self.waiting_beat is None:
                 break
             if idle > self.patience:
-                return Fault.HANG
+                return Breach.HANG
 
             stalls = self.pattern[self.clock % len(self.pattern)]
             for source in sources:
@@ -135,7 +135,7 @@ class CocotbPlayer:
             if sink.valid.value:
                 beat = sum(int(signal.value) << offset for signal, offset, _ in sink.fields)
             if self.waiting_beat not in (None, beat):
-                return Fault.RETRACTED
+                return Breach.RETRACTED
             self.waiting_beat = None if sink.active else beat
             if beat is not None and sink.active:
                 beats.append(beat)
@@ -144,4 +144,4 @@ class CocotbPlayer:
                 self.moved_at = self.clock
             else:
                 sink.waits += beat is not None
-        return Fault.NONE
+        return Breach.NONE

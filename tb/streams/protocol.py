@@ -7,7 +7,7 @@ Numbers are little-endian uint64s.
     reset   RESET, patience, pattern length, the stall pattern           (there is no reply)
     play    PLAY, beats out to wait for, clock to stop at,
             then for each input: a length in bytes, and the beats
-    reply   fault, clock now, clock of the first beat in,
+    reply   breach, clock now, clock of the first beat in,
             (beats, gaps, waits) for each stream, each counter,
             a length and the output beats, a length and the clock of each
 """
@@ -24,7 +24,7 @@ QUIET_CLOCKS = 64
 """How long a player listens after the last beat that is due, in case more come."""
 
 
-class Fault(IntEnum):
+class Breach(IntEnum):
     NONE = 0
     HANG = 1
     RETRACTED = 2
@@ -64,7 +64,7 @@ class StreamCounts(NamedTuple):
 class Reply(NamedTuple):
     """What has happened since the reset. `beats` and `clocks` are only those that are new."""
 
-    fault: Fault
+    breach: Breach
     clock: int
     first_clock: int
     streams: list[StreamCounts]
@@ -74,18 +74,18 @@ class Reply(NamedTuple):
 
     def write(self, file: IO[bytes]) -> None:
         counts = [count for stream in self.streams for count in stream]
-        write_numbers(file, self.fault, self.clock, self.first_clock, *counts, *self.counters)
+        write_numbers(file, self.breach, self.clock, self.first_clock, *counts, *self.counters)
         write_block(file, self.beats)
         write_block(file, self.clocks)
         file.flush()
 
     @classmethod
     def read(cls, file: IO[bytes], streams: int, counters: int) -> "Reply":
-        fault, clock, first_clock = read_numbers(file, 3)
+        breach, clock, first_clock = read_numbers(file, 3)
         counts = [StreamCounts(*read_numbers(file, 3)) for _ in range(streams)]
         totals = list(read_numbers(file, counters))
         return cls(
-            Fault(fault), clock, first_clock, counts, totals, read_block(file), read_block(file)
+            Breach(breach), clock, first_clock, counts, totals, read_block(file), read_block(file)
         )
 
 

@@ -120,7 +120,19 @@ def test_bad_input(qmac, arguments, cause):
     assert cause in qmac.refusal(*arguments.split())
 
 
-def test_a_missing_simulator(qmac, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(tmp_path))
+def test_a_missing_simulator_and_the_command_that_installs_it(qmac, tmp_path, monkeypatch):
+    for name in ("PATH", "QMAC_TOOLS"):
+        monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
-    assert "install Icarus Verilog" in qmac.refusal("quantize", 1, "--on", "icarus")
+    assert "run `qmac install icarus`" in qmac.refusal("quantize", 1, "--on", "icarus")
+    assert "pip does not have it" in qmac.refusal("install", "icarus")
+
+    conda = tmp_path / "conda"
+    conda.write_text('#!/bin/sh\nPATH=/bin; mkdir -p "$5/bin"; cp "$0" "$5/bin/$9"\n')
+    conda.chmod(0o755)
+    assert f"icarus is at {tmp_path}/iverilog/bin/iverilog" in qmac("install", "icarus").stdout
+
+
+def test_long_help_pages_have_groups(qmac):
+    assert "Teach saturation and wrap:\n  explain" in qmac("--help").stdout
+    assert "Arithmetic:\n  --profile" in qmac("matmul", "--help").stdout

@@ -6,6 +6,7 @@ import pytest
 from qmac.sim.tools.cache import cached
 from qmac.sim.tools.design import Design
 from qmac.sim.tools.elaboration import read_ports
+from qmac.sim.tools.launch import SIMULATORS
 
 
 @pytest.fixture(autouse=True)
@@ -43,3 +44,12 @@ def test_an_edit_to_an_included_file_is_seen(tmp_path):
     for width in (3, 5):
         (tmp_path / "size.vh").write_text(f"`define TOP {width - 1}\n")
         assert read_ports(Design((tmp_path / "top.v",), "top"), "icarus")["a"].width == width
+
+
+@pytest.mark.parametrize("simulator", SIMULATORS)
+def test_an_edit_to_a_file_that_a_macro_names_is_seen(tmp_path, simulator):
+    top = '`define CFG "cfg.vh"\n`include `CFG\nmodule top(input [`TOP:0] a); endmodule'
+    (tmp_path / "top.v").write_text(top)
+    for width in (3, 5):
+        (tmp_path / "cfg.vh").write_text(f"`define TOP {width - 1}\n")
+        assert read_ports(Design((tmp_path / "top.v",), "top"), simulator)["a"].width == width
