@@ -22,7 +22,8 @@ _GROUPS = {
 
 class GroupedHelp(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        records = {param: param.get_help_record(ctx) for param in self.get_params(ctx)}
+        flags = [param for param in self.get_params(ctx) if isinstance(param, click.Option)]
+        records = {flag: flag.get_help_record(ctx) for flag in flags}
         if len(records) <= _LONG_PAGE:
             return super().format_options(ctx, formatter)
         groups = defaultdict(list)
