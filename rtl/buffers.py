@@ -1,59 +1,57 @@
 """Where stalls are absorbed, so that the arithmetic between them never has to stop."""
 
-from amaranth.hdl import Module, Signal
+from amaranth.hdl import Module, Shape, ShapeLike, Signal
 from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
-
-from .logic import register, wire
 
 
 class OutputQueue(wiring.Component):
     """A FIFO whose places are booked before a pipeline fills them.
 
-    Each `issue` books a place for a beat that arrives `latency` clocks later. `room` promises
-    places for `burst` more. While the output flows freely, there is always room.
+    issue: books a place for a beat that will arrive `latency` clocks later.
+    room: there are places for `burst` more. While the output flows freely, there always are.
+    i: the beats as they arrive. They cannot be refused.
+    o: the same beats, at least 2 clocks later.
     """
 
-    # Clocks by which `room` and what is decided from it trail the bookings.
+    # Clocks by which `room`, and what is decided from it, may trail the bookings.
     _LAG = 3
 
-    def __init__(self, width: int, latency: int, burst: int = 1) -> None:
-        self.spare = burst + self._LAG
+    def __init__(self, shape: ShapeLike, latency: int, burst: int = 1) -> None:
+        self.width, self.spare = Shape.cast(shape).width, burst + self._LAG
         self.depth = 1 << (latency + 3 + self.spare).bit_length()
         super().__init__(
             {
                 "issue": In(1),
                 "room": Out(1, init=1),
-                "i": In(stream.Signature(width, always_ready=True)),
-                "o": Out(stream.Signature(width)),
+                "i": In(stream.Signature(shape, always_ready=True)),
+                "o": Out(stream.Signature(shape)),
             }
         )
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        m.submodules.storage = storage = memory.Memory(
-            shape=len(self.i.payload), depth=self.depth, init=[]
-        )
+        m.submodules.storage = storage = memory.Memory(shape=self.width, depth=self.depth, init=[])
         write, read = storage.write_port(), storage.read_port(domain="comb")
         head, tail, booked = (Signal(range(self.depth), name=n) for n in ("head", "tail", "booked"))
+        front = Signal(self.width, reset_less=True)
 
-        left = Signal()
+        m.d.comb += [write.en.eq(self.i.valid), write.addr.eq(tail), write.data.eq(self.i.payload)]
+        with m.If(self.i.valid):
+            m.d.sync += tail.eq(tail + 1)
 
         # `booked` stays below the depth, so equal pointers always mean an empty queue.
-        advance = wire(m, (head != tail) & (~self.o.valid | self.o.ready), "advance")
-        m.d.comb += [
-            write.en.eq(self.i.valid),
-            write.addr.eq(tail),
-            write.data.eq(self.i.payload),
-            read.addr.eq(head),
-            self.o.payload.eq(register(m, read.data, "front", enable=advance)),
-        ]
-        m.d.sync += [
-            tail.eq(tail + self.i.valid),
-            head.eq(head + advance),
-            self.o.valid.eq(advance | (self.o.valid & ~self.o.ready)),
-            left.eq(advance),
-            booked.eq(booked + self.issue - left),
-            self.room.eq(booked < self.depth - self.spare),
-        ]
+        leaves = Signal()
+        m.d.comb += leaves.eq((head != tail) & (~self.o.valid | self.o.ready))
+        m.d.comb += [read.addr.eq(head), self.o.payload.eq(front)]
+        with m.If(leaves):
+            m.d.sync += [front.eq(read.data), self.o.valid.eq(1), head.eq(head + 1)]
+        with m.Elif(self.o.ready):
+            m.d.sync += self.o.valid.eq(0)
+
+        with m.If(self.issue & ~leaves):
+            m.d.sync += booked.eq(booked + 1)
+        with m.Elif(leaves & ~self.issue):
+            m.d.sync += booked.eq(booked - 1)
+        m.d.sync += self.room.eq(booked < self.depth - self.spare)
         return m

@@ -1,1 +1,1 @@
-"""The MAC array: its cell, and the sequencer that fills and drains it."""
+"""The MAC array. Read `cell` first, then `grid`, `sequencer` and `array`."""

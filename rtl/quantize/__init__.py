@@ -1,1 +1,1 @@
-"""The quantizer, the requantizer, and the steps that they share."""
+"""The requantizer, the quantizer, and the steps that they share. Read `clamp` first."""

@@ -1,53 +1,74 @@
 """Bringing a rounded number into a code's range."""
 
-from amaranth.hdl import Cat, Const, Module, Mux, signed
-from amaranth.lib import wiring
+from amaranth.hdl import Module, Mux, ShapeLike, signed
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ..logic import Delay, ones_below, register, wire
-from .rounder import rounded_shape
+from ..payloads import OverflowMode
+from ..pipeline import Stage, advance, new_stage
 
 
 class Clamp(wiring.Component):
-    """Saturates or wraps `value` to a code of `bits` bits, and flags it if it did not fit.
+    """code = value if qmin <= value <= qmax. Otherwise it saturates or wraps, and is flagged.
 
-    The settings come a clock before their value, to leave time for working out the range.
+    i: the value. Of its settings, `bits` and `signed` give the range, and `overflow` the mode.
+    o: the `code`, whether it `overflowed`, and the value as it came, 3 clocks later.
     """
 
-    latency = 2
+    latency = 3
 
-    def __init__(self, code_bits: int) -> None:
-        self.code_bits = code_bits
+    def __init__(
+        self, code_bits: int, width: int | None = None, settings: ShapeLike | None = None
+    ) -> None:
+        self.code = signed(code_bits + 1)  # holds a signed code or an unsigned one
+        value = signed(width or code_bits + 4)
+        settings = settings or data.StructLayout(
+            {"bits": range(code_bits + 1), "signed": 1, "overflow": OverflowMode}
+        )
         super().__init__(
             {
-                "bits": In(range(code_bits + 1)),
-                "signed": In(1),
-                "wrap": In(1),
-                "value": In(rounded_shape(code_bits)),
-                "code": Out(signed(code_bits + 1)),
-                "overflowed": Out(1),
+                "i": In(Stage(settings, value=value)),
+                "o": Out(Stage(settings, value=value, code=self.code, overflowed=1)),
             }
         )
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        ones = wire(m, ones_below(self.bits, self.code_bits), "ones")
-        qmax = register(m, Mux(self.signed, ones[1:], ones), "qmax")
-        is_signed = register(m, self.signed, "is_signed")
-        wrap = register(m, self.wrap, "wraps")
+        i, o = self.i, self.o
+        shapes = {"value": i.value.shape(), "qmin": self.code, "qmax": self.code}
 
-        beyond_qmax = wire(m, ~Cat(qmax, Const(0, len(self.value) - len(qmax))), "beyond_qmax")
-        size = Mux(self.value[-1] & is_signed, ~self.value, self.value).as_unsigned()
-        outside = Delay(m, (size & beyond_qmax).any(), "outside")
-        qmin = wire(m, Mux(is_signed, beyond_qmax[: len(self.code)], 0), "qmin")
-        sign = (self.value[: len(qmin)] & Cat(1, qmax) & qmin).any()
+        ranged = new_stage("ranged", i.settings.shape(), **shapes)
+        with advance(m, i, ranged):
+            m.d.sync += ranged.value.eq(i.value)
+            with m.Switch(i.settings.bits):
+                for bits in range(2, self.code.width):
+                    with m.Case(bits):
+                        half = 2 ** (bits - 1)
+                        m.d.sync += ranged.qmin.eq(Mux(i.settings.signed, -half, 0))
+                        m.d.sync += ranged.qmax.eq(Mux(i.settings.signed, half - 1, 2 * half - 1))
 
-        # Either way the code is some low bits under some copies of a sign.
-        negative = register(m, self.value[-1], "negative")
-        saturate = wire(m, outside[1] & register(m, ~wrap, "saturates"), "saturate")
-        low = Mux(saturate, Mux(negative, 0, -1), register(m, self.value[: len(qmax)], "low"))
-        fill = Mux(saturate, negative, register(m, sign, "sign"))
-        mask, top = register(m, qmax, "mask"), register(m, qmin, "top")
-        code = (low[: len(mask)] & mask) | Mux(fill, top, 0)
-        m.d.comb += [self.code.eq(register(m, code, "fitted")), self.overflowed.eq(outside[2])]
+        compared = new_stage(
+            "compared", i.settings.shape(), **shapes, too_low=1, too_high=1, low_bits=self.code
+        )
+        with advance(m, ranged, compared):
+            value, qmin, qmax = ranged.value, ranged.qmin, ranged.qmax
+            m.d.sync += [compared.value.eq(value), compared.qmin.eq(qmin), compared.qmax.eq(qmax)]
+            m.d.sync += [compared.too_low.eq(value < qmin), compared.too_high.eq(value > qmax)]
+            m.d.sync += compared.low_bits.eq(value & (qmax - qmin))
+
+        with advance(m, compared, o):
+            low_bits, qmin, qmax = compared.low_bits, compared.qmin, compared.qmax
+            # Low bits that read as more than qmax have their sign bit set.
+            wrapped = Mux(low_bits > qmax, low_bits | qmin, low_bits)
+            wraps = compared.settings.overflow == OverflowMode.WRAP
+            overflows = compared.too_low | compared.too_high
+            m.d.sync += [o.value.eq(compared.value), o.overflowed.eq(overflows)]
+            with m.If(~overflows):
+                m.d.sync += o.code.eq(compared.value)
+            with m.Elif(wraps):
+                m.d.sync += o.code.eq(wrapped)  # wrap: keep the low bits
+            with m.Elif(compared.too_high):
+                m.d.sync += o.code.eq(qmax)  # saturate at the top
+            with m.Else():
+                m.d.sync += o.code.eq(qmin)  # saturate at the bottom
         return m

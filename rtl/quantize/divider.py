@@ -1,37 +1,71 @@
 """Long division of two significands, one quotient bit a clock."""
 
-from amaranth.hdl import Cat, Const, Module, Mux
+from amaranth.hdl import Cat, Module, ShapeLike, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..logic import Delay, register, wire
+from ..pipeline import Stage, advance, feed
 from .trimmer import SIGNIFICAND_BITS
+
+# Enough places to round to a float32 at 0.25 and above. Below that, only the sign matters.
+FRACTION_BITS = SIGNIFICAND_BITS + 3
+
+
+class DivisionStep(wiring.Component):
+    """One line of a long division: subtract the divisor if it goes, and bring down a zero.
+
+    i: the `remainder`, which is less than twice the `divisor`, and the `quotient` so far.
+    o: the same a clock later, with one more bit in the quotient.
+    """
+
+    def __init__(self, settings: ShapeLike) -> None:
+        division = Stage(
+            settings,
+            remainder=SIGNIFICAND_BITS + 1,
+            divisor=SIGNIFICAND_BITS,
+            quotient=FRACTION_BITS,
+        )
+        super().__init__({"i": In(division), "o": Out(division)})
+
+    def elaborate(self, platform: None) -> Module:
+        m = Module()
+        i, o = self.i, self.o
+        difference = Signal(signed(len(i.remainder) + 1))
+        with advance(m, i, o):
+            m.d.comb += difference.eq(i.remainder - i.divisor)
+            m.d.sync += o.divisor.eq(i.divisor)
+            with m.If(difference < 0):
+                m.d.sync += [o.remainder.eq(Cat(0, i.remainder)), o.quotient.eq(Cat(0, i.quotient))]
+            with m.Else():
+                m.d.sync += [o.remainder.eq(Cat(0, difference)), o.quotient.eq(Cat(1, i.quotient))]
+        return m
 
 
 class Divider(wiring.Component):
-    """`dividend / divisor` to `fraction_bits` places, where the divisor's top bit is set.
+    """quotient = dividend / divisor, in fixed point with 27 places.
 
     The last place only says whether anything remained, which is all that rounding needs of it.
+
+    i: two 24-bit significands. The divisor's top bit must be set.
+    o: their quotient, 28 clocks later.
     """
 
-    fraction_bits = SIGNIFICAND_BITS + 3
-    latency = fraction_bits + 1
+    latency = FRACTION_BITS + 1
 
-    def __init__(self) -> None:
-        operand = In(SIGNIFICAND_BITS)
+    def __init__(self, settings: ShapeLike) -> None:
         super().__init__(
-            {"dividend": operand, "divisor": operand, "quotient": Out(self.fraction_bits + 1)}
+            {
+                "i": In(Stage(settings, dividend=SIGNIFICAND_BITS, divisor=SIGNIFICAND_BITS)),
+                "o": Out(Stage(settings, quotient=FRACTION_BITS + 1)),
+            }
         )
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        divisor = Delay(m, self.divisor, "divisor")
-        remainder, quotient = Cat(self.dividend, 0), Const(0, 0)
-        for step in range(self.fraction_bits):
-            difference = wire(m, remainder - divisor[step], f"difference_{step}")
-            too_small = difference[-1]
-            left = Mux(too_small, remainder[:SIGNIFICAND_BITS], difference[:SIGNIFICAND_BITS])
-            remainder = Cat(0, register(m, left, f"remainder_{step}"))
-            quotient = register(m, Cat(~too_small, quotient), f"quotient_{step}")
-        m.d.comb += self.quotient.eq(register(m, Cat(remainder.any(), quotient), "result"))
+        i, o, settings = self.i, self.o, self.i.settings.shape()
+        division = feed(m, "step_0", DivisionStep(settings), i, remainder=i.dividend, quotient=0)
+        for place in range(1, FRACTION_BITS):
+            division = feed(m, f"step_{place}", DivisionStep(settings), division)
+        with advance(m, division, o):
+            m.d.sync += o.quotient.eq(Cat(division.remainder != 0, division.quotient))
         return m

@@ -1,36 +1,70 @@
 """A wide multiplier, from pieces that each fit an FPGA's 18 x 18 block."""
 
-from amaranth.hdl import Cat, Module, Shape, Value
+from amaranth.hdl import Cat, Module, Shape, ShapeLike, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..logic import Delay, local_copy, register
+from ..pipeline import Stage, advance, new_stage
 
 _HALF = 16
 
 
 class Multiplier(wiring.Component):
-    """`a * b`, for a signed or unsigned `a` and an unsigned `b`, each of 17 to 33 bits."""
+    """value = a * b, by long multiplication of their 16-bit halves.
+
+    i: a signed or unsigned `a`, and an unsigned `b`, each of 17 to 33 bits.
+    o: their exact product, 4 clocks later.
+    """
 
     latency = 4
 
-    def __init__(self, a: Shape, b: Shape) -> None:
+    def __init__(self, a: Shape, b: Shape, settings: ShapeLike) -> None:
         product = Shape(a.width + b.width, a.signed)
-        super().__init__({"a": In(a), "b": In(b), "product": Out(product)})
+        super().__init__(
+            {"i": In(Stage(settings, a=a, b=b)), "o": Out(Stage(settings, value=product))}
+        )
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        # Each block gets its own copy of the halves that it multiplies.
-        a, a_again = (local_copy(m, self.a, name) for name in ("a_for_ends", "a_for_crossed"))
-        b, b_again = (local_copy(m, self.b, name) for name in ("b_for_ends", "b_for_crossed"))
-        low_high = register(m, a_again[:_HALF] * _high(b_again), "low_high")
-        crossed = low_high + register(m, _high(a_again) * b_again[:_HALF], "high_low")
-        # The low and the high product do not overlap, so they need no adder between them.
-        ends = Delay(m, Cat(a[:_HALF] * b[:_HALF], _high(a) * _high(b)), "ends")[2]
-        total = ends[_HALF:].as_signed() + register(m, crossed, "crossed")
-        m.d.comb += self.product.eq(register(m, Cat(ends[:_HALF], total), "total"))
+        i, o, settings = self.i, self.o, self.i.settings.shape()
+
+        # Each half meets two blocks, which lie far apart, so each is held twice.
+        held = new_stage("held", settings)
+        a, a_again = (_own_register(i.a, name) for name in ("held_a", "held_a_again"))
+        b, b_again = (_own_register(i.b, name) for name in ("held_b", "held_b_again"))
+        with advance(m, i, held):
+            m.d.sync += [a.eq(i.a), a_again.eq(i.a), b.eq(i.b), b_again.eq(i.b)]
+
+        products = {
+            "low_low": _low(a) * _low(b),
+            "high_high": _high(a) * _high(b),
+            "low_high": _low(a_again) * _high(b_again),
+            "high_low": _high(a_again) * _low(b_again),
+        }
+        parts = new_stage("parts", settings, **{name: p.shape() for name, p in products.items()})
+        with advance(m, held, parts):
+            m.d.sync += [getattr(parts, name).eq(product) for name, product in products.items()]
+
+        # The lowest and the highest part do not overlap, so they need no adder between them.
+        middle = parts.low_high + parts.high_low
+        paired = new_stage("paired", settings, ends=o.value.shape(), middle=middle.shape())
+        with advance(m, parts, paired):
+            m.d.sync += paired.ends.eq(Cat(parts.low_low, parts.high_high))
+            m.d.sync += paired.middle.eq(middle)
+
+        with advance(m, paired, o):
+            m.d.sync += o.value.eq(paired.ends + paired.middle.shift_left(_HALF))
         return m
 
 
+def _own_register(like: Value, name: str) -> Signal:
+    """A register that synthesis may not merge with its twin."""
+    return Signal(like.shape(), name=name, reset_less=True, attrs={"keep": 1})
+
+
+def _low(value: Value) -> Value:
+    return value[:_HALF]
+
+
 def _high(value: Value) -> Value:
-    return value[_HALF:].as_signed() if value.shape().signed else value[_HALF:]
+    return value.shift_right(_HALF)

@@ -1,96 +1,167 @@
 """The quantize/clamp unit: divide, round, add Z, clamp."""
 
-from amaranth.hdl import Cat, Module, Mux, Value, signed
+from typing import Any
+
+from amaranth.hdl import Cat, Module, Mux, Value, signed, unsigned
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...model.formats import INT32, Overflow, QuantizeMethod
-from ..logic import Delay, is_mode, register
-from ..payloads import layout_of
+from ...model.formats import INT32
+from ..payloads import OverflowMode, QuantizeMode, layout_of
+from ..pipeline import Stage, advance, feed, new_stage
 from ..ports import Build, quantizer_settings
+from .aligner import EXPONENT, MAGNITUDE, Aligner
 from .clamp import Clamp
+from .divider import FRACTION_BITS, Divider
+from .multiplier import Multiplier
 from .rounder import Rounder
-from .scaler import FRACTION_BITS, MAGNITUDE_BITS, Scaler
-from .trimmer import Trimmer, trim_latency
+from .trimmer import SIGNIFICAND_BITS, Trimmer
 
-_WIDTH = MAGNITUDE_BITS + 3  # room for the top bit, for Z and for the sign
+FLOAT32 = data.StructLayout({"fraction": SIGNIFICAND_BITS - 1, "exponent": 8, "negative": 1})
+_BIAS = 127  # the exponent field of 1.0
+_ONE = 1 << SIGNIFICAND_BITS - 1  # and its significand
+_NOT_FINITE = 255  # the exponent field of the infinities and of NaN
 
-# The clock at which each step starts.
-SIGN = Scaler.latency
-TRIM = SIGN + 2
-LIMIT = TRIM + trim_latency(_WIDTH)
-ROUND = LIMIT + 1
-CLAMP = ROUND + Rounder.latency
-
-_INFINITY = 0x7F800000
+_REAL = signed(MAGNITUDE.width + 2)  # fixed point, with room for the sign and for Z
+_LIMITED = signed(INT32.bits + FRACTION_BITS)
 
 
 class Quantizer(wiring.Component):
-    """One float32 in and one code out on every clock.
+    """y = clamp(round(f32(r / S)) + Z), or the same with r * R, or clamp(round(f32(r * R + Z))).
 
-    The exact quotient or product becomes fixed point, takes its sign, and Z for `multiply-add`,
-    and is only then rounded to a float32. The requantizer's rounder and clamp do the rest.
+    All three are r / divisor * multiplier, where one of the two is 1. The exact result becomes
+    fixed point, and is only then rounded to a float32.
+
+    i: the float32 `r`, and its `factor`, which is S or R without a sign bit.
+    o: the code `y`, and whether it `overflowed` or came from NaN, 54 clocks later.
     """
 
-    latency = CLAMP + Clamp.latency
+    _STEPS = (Divider, Multiplier, Aligner, Trimmer, Rounder, Clamp)
+    latency = 5 + sum(step.latency for step in _STEPS)
 
     def __init__(self, build: Build) -> None:
-        self.code_bits = build.code_bits
+        self.code_bits, fields = build.code_bits, quantizer_settings(build)
+        self.settings = layout_of(fields, negative=1, nan=1)
         super().__init__(
             {
-                "settings": In(layout_of(quantizer_settings(build))),
-                "r": In(32),
-                "factor": In(31),
-                "y": Out(signed(INT32.bits)),
-                "overflow": Out(1),
+                "i": In(Stage(layout_of(fields), r=FLOAT32, factor=FLOAT32.size - 1)),
+                "o": Out(Stage(None, y=signed(INT32.bits), overflowed=1)),
             }
         )
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        m.submodules.scaler = scaler = Scaler()
-        m.submodules.trimmer = trimmer = Trimmer(_WIDTH)
-        m.submodules.rounder = rounder = Rounder(FRACTION_BITS + INT32.bits, self.code_bits)
-        m.submodules.clamp = clamp = Clamp(self.code_bits)
-        beside = data.StructLayout({**self.settings.shape().members, "negative": 1, "nan": 1})
-        settings = Delay(
-            m, beside(Cat(self.settings, self.r[-1], self.r[:-1] > _INFINITY)), "settings"
+        settings = self.settings
+        exact = self._add_sign_and_early_zero_point(m, self._scale(m))
+        trimmer = Trimmer(_REAL.width, settings)
+        real = feed(m, "trimmer", trimmer, exact, to_float32=1, places=0)
+        limited = self._limit_to_int32(m, real)
+        rounded = feed(
+            m, "rounder", Rounder(_LIMITED.width, settings), limited, shift=FRACTION_BITS
         )
-
-        def fused(clock: int) -> Value:
-            return is_mode(settings[clock].method, QuantizeMethod.MULTIPLY_ADD)
-
-        value = register(
-            m, Mux(settings[SIGN].negative, -scaler.magnitude, scaler.magnitude), "value"
-        )
-        early_zero_point = Mux(fused(SIGN + 1), settings[SIGN + 1].zero_point, 0)
-        whole = value[FRACTION_BITS:].as_signed() + early_zero_point
-        value = register(m, Cat(value[:FRACTION_BITS], whole).as_signed(), "shifted")
-
-        # A float-to-integer instruction saturates to int32. NaN joins the end that it maps to.
-        real, is_nan = trimmer.trimmed, settings[LIMIT].nan
-        top = real[len(rounder.value) - 1 :]
-        to_min = Mux(is_nan, ~settings[LIMIT].nan_to_qmax, real[-1])
-        end = Mux(to_min, INT32.qmin << FRACTION_BITS, INT32.qmax << FRACTION_BITS)
-        limited = Mux(is_nan | (top.any() & ~top.all()), end, real)[: len(rounder.value)]
-
+        clamp = Clamp(self.code_bits, INT32.bits + 1, settings)
+        clamped = feed(m, "clamp", clamp, rounded)
         m.d.comb += [
-            scaler.r.eq(self.r[:-1]),
-            scaler.factor.eq(self.factor),
-            scaler.divide.eq(is_mode(self.settings.method, QuantizeMethod.DIVIDE)),
-            trimmer.value.eq(value),
-            trimmer.to_float32.eq(1),
-            rounder.value.eq(register(m, limited, "limited")),
-            rounder.shift.eq(FRACTION_BITS),
-            rounder.rounding.eq(settings[ROUND].rounding),
-            rounder.offset.eq(Mux(fused(ROUND), 0, settings[ROUND].zero_point)),
-            clamp.value.eq(rounder.rounded),
-            clamp.bits.eq(settings[CLAMP - 1].bits),
-            clamp.signed.eq(settings[CLAMP - 1].signed),
-            clamp.wrap.eq(
-                is_mode(settings[CLAMP - 1].overflow, Overflow.WRAP) & ~settings[CLAMP - 1].nan
-            ),
-            self.y.eq(clamp.code),
-            self.overflow.eq(clamp.overflowed),
+            self.o.valid.eq(clamped.valid),
+            self.o.y.eq(clamped.code),
+            self.o.overflowed.eq(clamped.overflowed),
         ]
         return m
+
+    def _scale(self, m: Module) -> Any:
+        """The stage with the magnitude of r / divisor * multiplier, in fixed point."""
+        i, r, factor = self.i, self.i.r, FLOAT32(Cat(self.i.factor, 0))
+        decoded = new_stage(
+            "decoded",
+            self.settings,
+            r=SIGNIFICAND_BITS,
+            r_exponent=8,
+            factor=SIGNIFICAND_BITS,
+            factor_exponent=8,
+        )
+        nan = (r.exponent == _NOT_FINITE) & (r.fraction != 0)
+        with advance(m, i, decoded, Cat(i.settings, r.negative, nan)):
+            _decode(m, r, decoded.r, decoded.r_exponent)
+            _decode(m, factor, decoded.factor, decoded.factor_exponent)
+
+        # The multiplier and the exponent travel as settings until they are needed.
+        with_exponent = data.StructLayout({"later": self.settings, "exponent": EXPONENT})
+        with_both = data.StructLayout({"later": with_exponent, "multiplier": SIGNIFICAND_BITS})
+        operands = new_stage(
+            "operands", with_both, dividend=SIGNIFICAND_BITS, divisor=SIGNIFICAND_BITS
+        )
+        multiplier, exponent = operands.settings.multiplier, operands.settings.later.exponent
+        with advance(m, decoded, operands):
+            m.d.sync += operands.dividend.eq(decoded.r)
+            # The multiplier counts as a whole number, which is 2**23 times its value.
+            point = SIGNIFICAND_BITS - 1
+            with m.If(decoded.settings.method == QuantizeMode.DIVIDE):
+                m.d.sync += [operands.divisor.eq(decoded.factor), multiplier.eq(_ONE)]
+                m.d.sync += exponent.eq(decoded.r_exponent - decoded.factor_exponent - point)
+            with m.Else():
+                m.d.sync += [operands.divisor.eq(_ONE), multiplier.eq(decoded.factor)]
+                offset = 2 * _BIAS + point
+                m.d.sync += exponent.eq(decoded.r_exponent + decoded.factor_exponent - offset)
+            with m.If(decoded.r_exponent == _NOT_FINITE):
+                m.d.sync += exponent.eq(_NOT_FINITE)  # past any int32, whatever the factor
+
+        divided = feed(m, "divider", Divider(with_both), operands)
+        product = feed(
+            m,
+            "multiplier",
+            Multiplier(divided.quotient.shape(), unsigned(SIGNIFICAND_BITS), with_exponent),
+            divided,
+            settings=divided.settings.later,
+            a=divided.quotient,
+            b=divided.settings.multiplier,
+        )
+        return feed(
+            m,
+            "aligner",
+            Aligner(product.value.shape(), self.settings),
+            product,
+            settings=product.settings.later,
+            significand=product.value,
+            exponent=product.settings.exponent,
+        )
+
+    def _add_sign_and_early_zero_point(self, m: Module, scaled: Any) -> Any:
+        """The stage with the exact value that is to become a float32."""
+        with_sign = new_stage("with_sign", self.settings, value=_REAL)
+        with advance(m, scaled, with_sign):
+            magnitude = scaled.magnitude
+            m.d.sync += with_sign.value.eq(Mux(scaled.settings.negative, -magnitude, magnitude))
+
+        exact = new_stage("exact", self.settings, value=_REAL)
+        with advance(m, with_sign, exact):
+            with m.If(with_sign.settings.method == QuantizeMode.MULTIPLY_ADD):
+                zero_point = with_sign.settings.zero_point.shift_left(FRACTION_BITS)
+                m.d.sync += exact.value.eq(with_sign.value + zero_point)
+                m.d.sync += exact.settings.zero_point.eq(0)  # so that it is not added again
+            with m.Else():
+                m.d.sync += exact.value.eq(with_sign.value)
+        return exact
+
+    def _limit_to_int32(self, m: Module, real: Any) -> Any:
+        """The stage with `real` saturated, as a float-to-integer instruction would."""
+        lowest, highest = INT32.qmin << FRACTION_BITS, INT32.qmax << FRACTION_BITS
+        limited = new_stage("limited", self.settings, value=_LIMITED)
+        with advance(m, real, limited):
+            with m.If(real.settings.nan):  # it saturates to its end of the range, even under wrap
+                m.d.sync += limited.value.eq(Mux(real.settings.nan_to_qmax, highest, lowest))
+                m.d.sync += limited.settings.overflow.eq(OverflowMode.SATURATE)
+            with m.Elif(real.value >= -lowest):
+                m.d.sync += limited.value.eq(highest)
+            with m.Elif(real.value < lowest):
+                m.d.sync += limited.value.eq(lowest)
+            with m.Else():
+                m.d.sync += limited.value.eq(real.value)
+        return limited
+
+
+def _decode(m: Module, number: data.View, significand: Value, exponent: Value) -> None:
+    """Put back a float32's hidden leading 1. A subnormal has none, and the smallest exponent."""
+    with m.If(number.exponent == 0):
+        m.d.sync += [significand.eq(number.fraction), exponent.eq(1)]
+    with m.Else():
+        m.d.sync += [significand.eq(Cat(number.fraction, 1)), exponent.eq(number.exponent)]

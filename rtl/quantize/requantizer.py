@@ -1,118 +1,141 @@
 """The requantizer: accumulators to codes."""
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed, unsigned
-from amaranth.lib import wiring
+from amaranth.hdl import Cat, Module, Mux, ShapeLike, signed, unsigned
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from ...model.formats import INT32, MULTIPLIER_BITS, Overflow, RequantizeMethod
-from ..logic import Delay, is_mode, ones_below, register, sign_extend, wire
-from ..payloads import layout_of
-from ..ports import SCALING, Build, encoding, requantizer_settings
+from ...model.formats import INT32, MULTIPLIER_BITS
+from ..payloads import RequantizeMode, layout_of
+from ..pipeline import Stage, advance, feed, new_stage
+from ..ports import SCALE, Build, requantizer_settings
 from .clamp import Clamp
 from .multiplier import Multiplier
 from .rounder import Rounder
-from .trimmer import Trimmer, trim_latency
+from .trimmer import Trimmer
 
+_INT32 = signed(INT32.bits)
 # As a float32, the largest accumulator rounds up to 2**31, which takes one more bit.
-_FACTOR_BITS = INT32.bits + 1
-_PRODUCT_BITS = _FACTOR_BITS + MULTIPLIER_BITS
-
-# The clock at which each step starts.
-MULTIPLY = trim_latency(_FACTOR_BITS)
-TRIM = MULTIPLY + Multiplier.latency
-ROUND = TRIM + trim_latency(_PRODUCT_BITS)
-CLAMP = ROUND + Rounder.latency
-ACTIVATE = CLAMP + Clamp.latency
+_FACTOR = signed(INT32.bits + 1)
+_PRODUCT = signed(_FACTOR.width + MULTIPLIER_BITS)
 
 
-class Requantizer(wiring.Component):
-    """Scales, rounds and clamps `lanes` accumulators on every clock.
+class RequantizerLane(wiring.Component):
+    """y = clamp(round(acc * m / 2**n) + Z), held to the activation's limits.
 
-    The three methods are one path: trim, multiply, trim, round. `single` trims nothing, `double`
-    trims the product's low 31 bits, and `float32` trims both times, to 24 significant bits.
-    `settings` and `scaling` come a clock before their accumulators. Each run of `sharing` lanes
-    has one scaling.
+    The three methods are one path, and differ in what is trimmed before that rounding:
+
+        single   nothing
+        double   the product, half-up, to a multiple of 2**min(n, 31)
+        float32  the accumulator and the product, each to a float32
+
+    i: an `acc`, its `scale` (m and n), and a `tag` that is only carried along.
+    o: `y` and whether it `overflowed`, with that tag, 21 clocks later. If `raw`, y is acc.
     """
 
-    latency = ACTIVATE + 1
+    latency = 2 + 2 * Trimmer.latency + Multiplier.latency + Rounder.latency + Clamp.latency
 
-    def __init__(self, build: Build, sharing: int = 1) -> None:
-        self.build, self.sharing = build, sharing
+    def __init__(self, code_bits: int, tag: ShapeLike) -> None:
+        self.code_bits, self.fields = code_bits, requantizer_settings(Build(code_bits=code_bits))
         super().__init__(
             {
-                "settings": In(layout_of(requantizer_settings(build))),
-                "scaling": In(layout_of(SCALING)).array(build.lanes // sharing),
-                "acc": In(signed(INT32.bits)).array(build.lanes),
-                "y": Out(INT32.bits * build.lanes),
-                "overflow": Out(build.lanes),
+                "i": In(Stage(layout_of(self.fields), acc=_INT32, scale=layout_of(SCALE), tag=tag)),
+                "o": Out(Stage(None, y=_INT32, overflowed=1, tag=tag)),
             }
         )
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        # A raw accumulator takes the same path, times one and untrimmed, and leaves it early.
-        raw, first = self.settings.raw, Signal.like(self.settings, name="first")
-        m.d.comb += first.eq(self.settings)
-        m.d.comb += first.method.eq(
-            Mux(raw, encoding(RequantizeMethod.SINGLE), self.settings.method)
+        i, o = self.i, self.o
+        settings = layout_of(self.fields, shift=i.scale.shift.shape(), tag=i.tag.shape())
+        early = data.StructLayout({"later": settings, "multiplier": MULTIPLIER_BITS})
+
+        taken = new_stage("taken", early, acc=_INT32)
+        with advance(m, i, taken, Cat(i.settings, i.scale.shift, i.tag, i.scale.multiplier)):
+            m.d.sync += taken.acc.eq(i.acc)
+            with m.If(i.settings.raw):  # the same path, as acc * 1 / 2**0 + 0
+                m.d.sync += [
+                    taken.settings.multiplier.eq(1),
+                    taken.settings.later.shift.eq(0),
+                    taken.settings.later.zero_point.eq(0),
+                    taken.settings.later.method.eq(RequantizeMode.SINGLE),
+                ]
+
+        acc = feed(
+            m,
+            "acc_trimmer",
+            Trimmer(_FACTOR.width, early),
+            taken,
+            value=taken.acc,
+            to_float32=taken.settings.later.method == RequantizeMode.FLOAT32,
+            places=0,
         )
-        settings = Delay(m, register(m, first, "settings_0"), "settings")
+        product = feed(
+            m,
+            "multiplier",
+            Multiplier(_FACTOR, unsigned(MULTIPLIER_BITS), settings),
+            acc,
+            settings=acc.settings.later,
+            a=acc.value,
+            b=acc.settings.multiplier,
+        )
+        method, n = product.settings.method, product.settings.shift
+        trimmed = feed(
+            m,
+            "product_trimmer",
+            Trimmer(_PRODUCT.width, settings),
+            product,
+            to_float32=method == RequantizeMode.FLOAT32,
+            places=Mux(method == RequantizeMode.DOUBLE, Mux(n >= 32, 31, n), 0),
+        )
+        rounder = Rounder(_PRODUCT.width, settings)
+        rounded = feed(m, "rounder", rounder, trimmed, shift=trimmed.settings.shift)
+        clamped = feed(m, "clamp", Clamp(self.code_bits, _PRODUCT.width, settings), rounded)
 
-        ys, overflows = [], []
-        for group, early in enumerate(self.scaling):
-            multiplier = Delay(m, Mux(raw, 1, early.multiplier), f"multiplier{group}")[MULTIPLY + 1]
-            shift = Delay(m, register(m, early.shift, f"shift{group}_0"), f"shift{group}")
-            double = is_mode(settings[TRIM - 1].method, RequantizeMethod.DOUBLE)
-            first_shift = ones_below(shift[TRIM - 1], MULTIPLIER_BITS)
-            drop = register(m, Mux(double, first_shift, 0), f"drop{group}")
-            for lane in range(group * self.sharing, (group + 1) * self.sharing):
-                product, clamp = self._lane(m, lane, settings, multiplier, drop, shift[ROUND])
-                acc = Delay(m, product[: INT32.bits], f"raw{lane}")[self.latency - ROUND]
-                code = _activate(m, clamp.code, settings, f"lane{lane}")
-                ys.append(Mux(settings[self.latency].raw, acc, sign_extend(code, INT32.bits)))
-                overflows.append(clamp.overflowed)
-
-        overflow = Mux(settings[ACTIVATE].raw, 0, Cat(overflows))
-        m.d.comb += [self.y.eq(Cat(ys)), self.overflow.eq(register(m, overflow, "overflowed"))]
+        with advance(m, clamped, o):
+            low, high = clamped.settings.activation_min, clamped.settings.activation_max
+            m.d.sync += o.tag.eq(clamped.settings.tag)
+            m.d.sync += o.overflowed.eq(clamped.overflowed & ~clamped.settings.raw)
+            with m.If(clamped.settings.raw):
+                m.d.sync += o.y.eq(clamped.value)
+            with m.Elif(clamped.code < low):
+                m.d.sync += o.y.eq(low)
+            with m.Elif(clamped.code > high):
+                m.d.sync += o.y.eq(high)
+            with m.Else():
+                m.d.sync += o.y.eq(clamped.code)
         return m
 
-    def _lane(
-        self, m: Module, lane: int, settings: Delay, multiplier: Value, drop: Value, shift: Value
-    ) -> tuple[Value, Clamp]:
-        """Build a lane. Give its trimmed product, and its clamp."""
-        before = Trimmer(_FACTOR_BITS)
-        multiply = Multiplier(before.trimmed.shape(), unsigned(MULTIPLIER_BITS))
-        after = Trimmer(len(multiply.product))
-        rounder = Rounder(len(after.trimmed), self.build.code_bits)
-        clamp = Clamp(self.build.code_bits)
-        steps = {"acc_trimmer": before, "multiplier": multiply, "product_trimmer": after}
-        for name, step in (steps | {"rounder": rounder, "clamp": clamp}).items():
-            m.submodules[f"lane{lane}_{name}"] = step
+
+class Requantizer(wiring.Component):
+    """Requantizer lanes side by side, which share their settings and a tag.
+
+    i: an accumulator and a scale for each lane.
+    o: a y and an `overflowed` bit for each lane, with the tag, 21 clocks later.
+    """
+
+    latency = RequantizerLane.latency
+
+    def __init__(self, build: Build, tag: ShapeLike = 1) -> None:
+        self.build, settings = build, layout_of(requantizer_settings(build))
+        int32s, scales = (data.ArrayLayout(s, build.lanes) for s in (_INT32, layout_of(SCALE)))
+        super().__init__(
+            {
+                "i": In(Stage(settings, accs=int32s, scales=scales, tag=tag)),
+                "o": Out(Stage(None, ys=int32s, overflowed=build.lanes, tag=tag)),
+            }
+        )
+
+    def elaborate(self, platform: None) -> Module:
+        m = Module()
+        i, o = self.i, self.o
+        results = []
+        for index in range(self.build.lanes):
+            lane = RequantizerLane(self.build.code_bits, i.tag.shape())
+            results += [feed(m, f"lane{index}", lane, i, acc=i.accs[index], scale=i.scales[index])]
         m.d.comb += [
-            before.value.eq(self.acc[lane]),
-            before.to_float32.eq(is_mode(settings[0].method, RequantizeMethod.FLOAT32)),
-            multiply.a.eq(before.trimmed),
-            multiply.b.eq(multiplier),
-            after.value.eq(multiply.product),
-            after.to_float32.eq(is_mode(settings[TRIM].method, RequantizeMethod.FLOAT32)),
-            after.drop.eq(drop),
-            rounder.value.eq(after.trimmed),
-            rounder.shift.eq(shift),
-            rounder.rounding.eq(settings[ROUND].rounding),
-            rounder.offset.eq(settings[ROUND].zero_point),
-            clamp.value.eq(rounder.rounded),
-            clamp.bits.eq(settings[CLAMP - 1].bits),
-            clamp.signed.eq(settings[CLAMP - 1].signed),
-            clamp.wrap.eq(is_mode(settings[CLAMP - 1].overflow, Overflow.WRAP)),
+            o.valid.eq(results[0].valid),
+            o.tag.eq(results[0].tag),
+            o.ys.eq(Cat(result.y for result in results)),
+            o.overflowed.eq(Cat(result.overflowed for result in results)),
         ]
-        return after.trimmed, clamp
-
-
-def _activate(m: Module, code: Value, settings: Delay, name: str) -> Value:
-    """The code within the activation's limits, a clock later."""
-    now, then = settings[ACTIVATE], settings[ACTIVATE + 1]
-    below = register(m, code < now.activation_min, f"{name}_below")
-    above = register(m, code > now.activation_max, f"{name}_above")
-    inside = register(m, code, f"{name}_fitted")
-    limited = Mux(below, then.activation_min, Mux(above, then.activation_max, inside))
-    return wire(m, limited, f"{name}_code")
+        return m

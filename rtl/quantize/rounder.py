@@ -1,87 +1,66 @@
-"""Dividing by a power of two with any of the five roundings."""
+"""Dividing by a power of two with any of the five roundings, and adding the zero point."""
 
-from amaranth.hdl import Cat, Const, Module, Mux, Shape, Value, signed
+from amaranth.hdl import Module, ShapeLike, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ...model.formats import Rounding
-from ..logic import Delay, ones_below, register, select, wire
-
-_GROUP = 24  # as many bits as there is time to OR in the first stage
-_FINE = 3  # the low bits of the shift, which are left for the second stage
-
-
-def rounded_shape(code_bits: int) -> Shape:
-    return signed(code_bits + 4)
+from ..payloads import RoundingMode
+from ..pipeline import Stage, advance, feed, new_stage
+from .shifter import Shifter
 
 
 class Rounder(wiring.Component):
-    """`round(value / 2**shift) + offset`, as narrow as a `Clamp` can use it.
+    """value = round(value / 2**shift) + zero_point, exactly.
 
-    The result is exact unless it is beyond every code of `code_bits` bits. Then it is another
-    number that is beyond them on the same side, with the same low `code_bits` bits.
+    Every rounding is the floor, or one more. Which of the two depends on the fraction that the
+    floor left behind, and two bits say enough about that:
+
+        half  rest  the fraction is
+         0     0    zero
+         0     1    less than a half
+         1     0    a half: a tie
+         1     1    more than a half
+
+    i: the value and its `shift`. Its settings give the `rounding` and the `zero_point`.
+    o: the new value, 4 clocks later. It must fit the same width.
     """
 
-    latency = 3
+    latency = Shifter.latency + 2
 
-    def __init__(self, width: int, code_bits: int) -> None:
-        self.kept = code_bits + 1
+    def __init__(self, width: int, settings: ShapeLike) -> None:
         super().__init__(
             {
-                "value": In(signed(width)),
-                "shift": In(range(width)),
-                "rounding": In(range(len(Rounding))),
-                "offset": In(signed(code_bits + 1)),
-                "rounded": Out(rounded_shape(code_bits)),
+                "i": In(Stage(settings, value=signed(width), shift=range(width))),
+                "o": Out(Stage(settings, value=signed(width))),
             }
         )
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        # Shift coarsely, then finely, down to the bit worth one half and the bits to keep.
-        halves, start = Cat(0, self.value).as_signed(), Cat(Const(0, _FINE), self.shift[_FINE:])
-        window, below, above = _window(m, halves, start, self.kept + (1 << _FINE))
-        coarse = register(m, Cat(window, halves[-1]).as_signed(), "coarse")
-        below, above = (
-            register(m, _any_of_each(m, below), "below"),
-            register(m, _any_of_each(m, above), "above"),
-        )
-        start = register(m, self.shift[:_FINE], "fine")
+        i, o, settings = self.i, self.o, self.i.settings.shape()
 
-        window, fine_below, fine_above = _window(m, coarse, start, self.kept + 1)
-        negative, far = coarse[-1], above.any() | fine_above.any()
-        floor = register(m, Cat(window[1:], far ^ negative, negative), "floor")
-        half, rest = (
-            register(m, window[0], "half"),
-            register(m, below.any() | fine_below.any(), "rest"),
-        )
+        # Counting in halves keeps the fraction's first bit.
+        doubled = i.value.shift_left(1)
+        shifter = Shifter(doubled.shape(), i.shift.shape(), settings)
+        halves = feed(m, "shifter", shifter, i, value=doubled, places=i.shift)
+        floor, half, rest = halves.value.shift_right(1), halves.value[0], halves.inexact
+        negative, odd = floor[-1], floor[0]
 
-        goes_up = {
-            Rounding.FLOOR: Const(0),
-            Rounding.TOWARD_ZERO: floor[-1] & (half | rest),
-            Rounding.HALF_UP: half,
-            Rounding.HALF_AWAY: half & (rest | ~floor[-1]),
-            Rounding.HALF_EVEN: half & (rest | floor[0]),
-        }
-        up = select(Delay(m, self.rounding, "rounding")[2], [goes_up[mode] for mode in Rounding])
-        offset = Delay(m, self.offset, "offset")[2]
-        total = Cat(1, floor).as_signed() + Cat(up, offset).as_signed()
-        m.d.comb += self.rounded.eq(register(m, total[1:], "total"))
+        decided = new_stage("decided", settings, floor=floor.shape(), up=1)
+        with advance(m, halves, decided):
+            m.d.sync += decided.floor.eq(floor)
+            with m.Switch(halves.settings.rounding):
+                with m.Case(RoundingMode.FLOOR):
+                    m.d.sync += decided.up.eq(0)
+                with m.Case(RoundingMode.TOWARD_ZERO):
+                    m.d.sync += decided.up.eq(negative & (half | rest))
+                with m.Case(RoundingMode.HALF_UP):
+                    m.d.sync += decided.up.eq(half)
+                with m.Case(RoundingMode.HALF_AWAY):
+                    m.d.sync += decided.up.eq(half & (rest | ~negative))
+                with m.Case(RoundingMode.HALF_EVEN):
+                    m.d.sync += decided.up.eq(half & (rest | odd))
+
+        with advance(m, decided, o):
+            m.d.sync += o.value.eq(decided.floor + (decided.settings.zero_point + decided.up))
         return m
-
-
-def _window(m: Module, value: Value, start: Value, width: int) -> tuple[Value, Value, Value]:
-    """`width` bits of `value` from bit `start` up, and two masks of the others.
-
-    They are the bits below the window that are set, and those above it that are not the sign.
-    """
-    before = wire(m, ones_below(start, min(len(value), 1 << len(start))), "before")
-    below = value[: len(before)] & before
-    high = value[width:-1]
-    above = Mux(value[-1], ~high, high) & ~Cat(before, Const(0, len(high)))[: len(high)]
-    return wire(m, (value >> start)[:width], "window"), below, above
-
-
-def _any_of_each(m: Module, bits: Value) -> Value:
-    bits = wire(m, bits, "outside")
-    return Cat(bits[start : start + _GROUP].any() for start in range(0, len(bits), _GROUP))

@@ -1,59 +1,81 @@
-"""Rounding away an integer's low bits, in place."""
+"""Rounding away an integer's low bits, in place: the `f32(v)` of the formulas."""
 
-from amaranth.hdl import Cat, Module, Mux, signed
+from amaranth.hdl import Cat, Module, Mux, ShapeLike, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..logic import Delay, boundary, register, wire
+from ..pipeline import Stage, advance, new_stage
+from .shifter import low_ones
 
 SIGNIFICAND_BITS = 24
-_STEPS_IN_A_CLOCK = 3
-
-
-def trim_latency(width: int) -> int:
-    return 3 if width - 1 - SIGNIFICAND_BITS <= 1 << _STEPS_IN_A_CLOCK else 4
 
 
 class Trimmer(wiring.Component):
-    """Rounds `value` so that its low bits become zero, without shifting it.
+    """value = f32(value), or else half-up(value / 2**places) * 2**places.
 
-    With `to_float32`, to 24 significant bits, ties to even: the nearest float32. Otherwise, to
-    clear the low bits set in `drop`, ties up. `value` must have room to round up.
+    Both round the value so that some low bits become zero, and neither shifts it. A float32 has
+    24 significant bits, and its ties go to the even neighbour.
+
+    i: the value, and either `to_float32` or its `places`. With neither, it passes unchanged.
+    o: the new value, 4 clocks later. It must fit the same width.
     """
 
-    def __init__(self, width: int) -> None:
-        self.latency = trim_latency(width)
+    latency = 4
+
+    def __init__(self, width: int, settings: ShapeLike) -> None:
+        self.most_dropped = width - 1 - SIGNIFICAND_BITS
+        places = range(self.most_dropped + 1)
         super().__init__(
             {
-                "value": In(signed(width)),
-                "to_float32": In(1),
-                "drop": In(width - 1 - SIGNIFICAND_BITS),
-                "trimmed": Out(signed(width)),
+                "i": In(Stage(settings, value=signed(width), to_float32=1, places=places)),
+                "o": Out(Stage(settings, value=signed(width))),
             }
         )
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        span, early = len(self.drop), self.latency - 3
-        value = Delay(m, Delay(m, self.value, "early")[early], "value")
+        i, o, settings = self.i, self.o, self.i.settings.shape()
+        value, mask = i.value.shape(), self.most_dropped
 
-        # There is one bit to drop for each bit of magnitude above the 24th.
-        high = wire(m, Mux(self.to_float32, self.value[SIGNIFICAND_BITS:], 0), "high")
-        excess = Mux(high[-1], ~high[:-1], high[:-1])
-        # Smear its top one downward, over two clocks if it is wide.
-        for step in range((span - 1).bit_length()):
-            hold = {0: boundary, _STEPS_IN_A_CLOCK: register}.get(step, wire)
-            excess = hold(m, excess, f"excess_{step}")
-            excess |= excess[1 << step :]
-        mask = Delay(m, excess | Delay(m, self.drop, "drop")[early], "mask")
+        # The highest 1 in `excess` is the highest bit to drop.
+        measured = new_stage("measured", settings, value=value, excess=mask, to_even=1)
+        with advance(m, i, measured):
+            m.d.sync += [measured.value.eq(i.value), measured.to_even.eq(i.to_float32)]
+            with m.If(i.to_float32):
+                # One bit goes for each bit of magnitude above the 24th.
+                high = i.value[SIGNIFICAND_BITS:-1]
+                m.d.sync += measured.excess.eq(Mux(i.value[-1], ~high, high))
+            with m.Else():
+                m.d.sync += measured.excess.eq(low_ones(i.places))
 
-        to_even = Delay(m, self.to_float32, "to_even")[early + 1]
-        lowest_kept = Cat(0, mask[1]) & ~Cat(mask[1], 0)
-        odd = (Mux(to_even, value[1][: span + 1], 0) & lowest_kept).any()
-        tie_goes_up = register(m, mask[1][0] & (odd | ~to_even), "tie_goes_up")
+        masked = new_stage("masked", settings, value=value, dropped=mask, to_even=1)
+        with advance(m, measured, masked):
+            m.d.sync += [masked.value.eq(measured.value), masked.to_even.eq(measured.to_even)]
+            m.d.sync += masked.dropped.eq(_fill_down(m, measured.excess))
 
-        # Just under half a step, and a carry in through an extra low bit that may complete it.
-        nudged = wire(m, Cat(1, value[2]) + Cat(tie_goes_up, mask[2][1:]), "nudged")[1:-1]
-        trimmed = Cat(nudged[:span] & ~mask[2], nudged[span:])
-        m.d.comb += self.trimmed.eq(register(m, trimmed, "result"))
+        decided = new_stage("decided", settings, value=value, dropped=mask, tie_goes_up=1)
+        with advance(m, masked, decided):
+            m.d.sync += [decided.value.eq(masked.value), decided.dropped.eq(masked.dropped)]
+            with m.If(masked.to_even):
+                highest_dropped = masked.dropped ^ masked.dropped[1:]
+                odd = (masked.value[1 : mask + 1] & highest_dropped) != 0  # the next bit up
+                m.d.sync += decided.tie_goes_up.eq(odd)
+            with m.Else():
+                m.d.sync += decided.tie_goes_up.eq(masked.dropped[0])
+
+        # Adding just under half a step carries anything past a tie up to the next step.
+        with advance(m, decided, o):
+            nudged = decided.value + decided.dropped[1:] + decided.tie_goes_up
+            kept = ~Cat(decided.dropped, 0).as_signed()
+            m.d.sync += o.value.eq(nudged & kept)
         return m
+
+
+def _fill_down(m: Module, bits: Value) -> Value:
+    """`bits` with every bit below its highest 1 set too. Each step reaches twice as far."""
+    reach = 1
+    while reach < len(bits):
+        filled = Signal(len(bits), name=f"filled_by_{reach}")
+        m.d.comb += filled.eq(bits | bits.shift_right(reach))
+        bits, reach = filled, 2 * reach
+    return bits

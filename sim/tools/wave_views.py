@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...model.files import atomic_write
 from ...rtl.ports import Build, Stream, Top, ports_of
 
-CELL = "array.cell_{row}_{col}"
+CELL = "array.grid.cell_{row}_{col}"
 # A cell has `acc` if it is narrow, and `acc_high` and `acc_low` if it is wide.
 # Read as signed, `acc_low` is the whole sum for as long as that fits its 18 bits.
 _CELL_SIGNALS = {

@@ -7,11 +7,11 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-from ....rtl.array.array import Array
+from ....rtl.array.array import TiledArray as Array
 from ....rtl.array.cell import MacCell
 from ....rtl.ports import (
     COUNTERS,
-    SCALING,
+    SCALE,
     Build,
     Field,
     Stream,
@@ -69,7 +69,7 @@ def requantizer_lane(code_bits: int) -> Proof:
         MULTIPLIED=requantizer.TRIM,
         ROUND=requantizer.ROUND,
         SETTINGS=_struct(_named(requantizer_settings(build))),
-        SCALING=_struct(_named(SCALING)),
+        SCALING=_struct(_named(SCALE)),
     )
     return replace(
         proof,
