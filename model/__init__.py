@@ -3,8 +3,10 @@
 from .accumulation import running_sum
 from .calibration import calibrate, calibrate_range, quantize_bias
 from .cases import Case
+from .comparison import Errors, measure_errors
 from .differences import Difference, runtime_differences
 from .errors import InputError
+from .fast import quantize, requantize
 from .formats import (
     INT8,
     INT32,
@@ -17,11 +19,11 @@ from .formats import (
     Scheme,
 )
 from .jobs import Engine, Job, MatmulJob, ModelEngine, QuantizeJob, RequantizeJob, Result
-from .linear import RealMatmul, real_matmul
+from .linear import RealMatmul, compare_schemes, real_matmul
 from .overflow import Flagged, fit
 from .profiles import PROFILES, Profile, ScaleRule, accumulator_overflow, get_profile
-from .quantization import Errors, Quantization, dequantize, measure_errors, quantize
-from .requantization import Requantization, multiplier_and_shift, requantize
+from .quantization import Quantization, dequantize
+from .requantization import Requantization, multiplier_and_shift
 
 __all__ = [
     "INT8",
@@ -54,6 +56,7 @@ __all__ = [
     "accumulator_overflow",
     "calibrate",
     "calibrate_range",
+    "compare_schemes",
     "dequantize",
     "fit",
     "get_profile",

@@ -31,6 +31,10 @@ def numbers(name: str, values: ArrayLike) -> Array:
         array = np.asarray(values)
     except ValueError as error:
         raise InputError(f"{name} is not a rectangular array") from error
+    if isinstance(values, np.ndarray) and values is not array and np.ma.is_masked(values):
+        raise InputError(f"{name} has masked elements, which stand for no number")
+    if array.dtype == object and array.size and all(type(v) is int for v in array.flat):
+        raise InputError(f"{name} has an integer of more than 64 bits")
     if array.dtype.kind not in "iuf":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}")
     require_size(name, array.size)
@@ -59,6 +63,22 @@ def integers(name: str, values: ArrayLike, low: int, high: int, dtype: str = "i8
     if array.size and (array.min() < low or array.max() > high):
         refuse_any(name, array, (array < low) | (array > high), f"is outside {low}..{high}")
     return array.astype(dtype, copy=False)
+
+
+def whole_numbers(name: str, values: ArrayLike) -> Array:
+    """`values` exactly, however large: in int64, or else as Python's own integers."""
+    if not isinstance(values, np.ndarray):
+        # NumPy would turn a list with both very large and negative integers into floats.
+        boxed = np.asarray(values, object)
+        if boxed.size and all(type(value) is int for value in boxed.flat):
+            return boxed
+    array = numbers(name, values)
+    if array.dtype.kind == "f":
+        whole = np.isfinite(array) & (array == np.floor(array))
+        refuse_any(name, array, ~whole, "is not a whole number")
+    if array.dtype.kind == "i" or not array.size or float(np.abs(array).max()) < 2.0**63:
+        return array.astype(np.int64, copy=False)
+    return np.array([int(value) for value in array.flat], object).reshape(array.shape)
 
 
 def codes(name: str, values: ArrayLike, format: Format) -> Array:

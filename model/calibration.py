@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, numbers, reals, refuse_any, scales
+from .arguments import real_number
+from .arrays import Array, numbers, per_channel, reals, refuse_any, scalar, scales
 from .errors import InputError
-from .formats import INT8, INT32, Format, Scheme
+from .formats import INT8, INT32, Format, FormatLike, Scheme, as_format
 from .quantization import Quantization, require_axis
 
 
@@ -16,8 +17,8 @@ def default_scheme(format: Format, ranged: bool = False) -> Scheme:
 
 def calibrate(
     r: ArrayLike,
-    scheme: Scheme | str = "absmax",
-    format: Format = INT8,
+    scheme: Scheme | str | None = None,
+    format: FormatLike = INT8,
     axis: int | None = None,
     *,
     name: str = "x",
@@ -26,7 +27,7 @@ def calibrate(
 
     Errors call the tensor `name`.
     """
-    r = reals(name, r)
+    r, format = reals(name, r), as_format(format)
     if not r.size:
         raise InputError(f"{name} is empty, so it cannot be calibrated")
     channels: Array = r.reshape(-1)
@@ -38,7 +39,7 @@ def calibrate(
     if not (np.isfinite(low).all() and np.isfinite(high).all()):
         refuse_any(name, r, ~np.isfinite(r), "is not a finite float32, so it cannot be calibrated")
 
-    absmax = Scheme(scheme) is Scheme.ABSMAX
+    absmax = Scheme(default_scheme(format) if scheme is None else scheme) is Scheme.ABSMAX
     if absmax and not format.signed:
         refuse_any(name, r, r < 0, "is negative, which unsigned absmax cannot hold; use zero-point")
     with np.errstate(over="ignore", under="ignore"):
@@ -50,18 +51,24 @@ def calibrate(
 
 
 def calibrate_range(
-    low: float, high: float, format: Format = INT8, scheme: Scheme | str = "zero-point"
+    low: float, high: float, format: FormatLike = INT8, scheme: Scheme | str | None = None
 ) -> Quantization:
     """A quantization that covers the reals from `low` to `high`."""
+    low, high, format = real_number("low", low), real_number("high", high), as_format(format)
     if not (np.isfinite(reals("range", [low, high])).all() and low <= high):
         raise InputError(f"a range is two finite float32s, the lower first, not {low} and {high}")
-    return calibrate([low, high], scheme, format)
+    return calibrate(
+        [low, high], default_scheme(format, True) if scheme is None else scheme, format
+    )
 
 
 def quantize_bias(bias: ArrayLike, x_scale: ArrayLike, w_scale: ArrayLike) -> Array:
     """A real bias as int32 steps of the accumulator."""
-    step = scales("x_scale", x_scale).astype(np.float64) * scales("w_scale", w_scale)
-    bias, step = np.broadcast_arrays(numbers("bias", bias).astype(np.float64), step)
+    bias, w_scale = numbers("bias", bias), scales("w_scale", w_scale)
+    if w_scale.size > 1:
+        per_channel("w_scale", w_scale, bias.shape[-1] if bias.size > 1 else None)
+    step = scalar("x_scale", scales("x_scale", x_scale)) * w_scale.astype(np.float64)
+    bias, step = np.broadcast_arrays(bias.astype(np.float64), step)
     steps: Array = np.rint(bias / step)
     fits = (steps >= INT32.qmin) & (steps <= INT32.qmax)
     refuse_any("bias", bias, ~fits, "does not fit int32 at the accumulator's scale")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .arguments import file_path, wrong_type
 from .arrays import Array, codes, format_of, numbers, operand, per_channel, scalar
 from .errors import InputError
 from .files import atomic_write, load_npz
@@ -20,7 +21,7 @@ from .formats import (
     RequantizeMethod,
     require_within,
 )
-from .jobs import Job, MatmulJob, QuantizeJob, RequantizeJob, require_matmul_shapes
+from .jobs import Job, MatmulJob, QuantizeJob, RequantizeJob, as_job, require_matmul_shapes
 from .profiles import DEFAULT_PROFILE, Profile, accumulator_overflow, get_profile
 from .quantization import Quantization
 from .requantization import Requantization
@@ -47,6 +48,8 @@ class Case:
     fields: Mapping[str, Any]
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.fields, Mapping) and all(isinstance(k, str) for k in self.fields)):
+            raise wrong_type("a case", self.fields, "arrays by name; Case.load reads a file")
         if (version := self.setting("version", VERSION)) != VERSION:
             raise InputError(f"this qmac reads case files of version {VERSION}, not {version}")
         if unknown := sorted(self.fields.keys() - KEYS[self.kind]):
@@ -57,15 +60,16 @@ class Case:
 
     @classmethod
     def load(cls, path: Path | str) -> "Case":
-        return cls(load_npz(Path(path)))
+        return cls(load_npz(file_path("path", path)))
 
     def save(self, path: Path | str) -> None:
-        with atomic_write(Path(path)) as file:
+        with atomic_write(file_path("path", path)) as file:
             np.savez_compressed(file, allow_pickle=False, **{**self.fields, "version": VERSION})
 
     @classmethod
     def from_job(cls, job: Job, y: Array | None = None) -> "Case":
         """The case that holds all of `job`."""
+        job = as_job(job)
         if isinstance(job, QuantizeJob):
             fields = _quantize_fields(job)
         elif isinstance(job, RequantizeJob):
@@ -74,7 +78,7 @@ class Case:
             fields = {key: getattr(job, key) for key in (*_OPERANDS, "acc_bits")}
             fields["acc_overflow"] = job.acc_overflow.value
             fields |= _output_fields(job.output) if job.output else {}
-        return cls(fields if y is None else {**fields, "y": y})
+        return cls(fields if y is None else {**fields, "y": numbers("y", y)})
 
     @property
     def kind(self) -> str:

@@ -1,11 +1,11 @@
-"""Where two tensors first differ."""
+"""How two tensors differ: where first, and by how much."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import first_index
+from .arrays import first_index, numbers
 from .errors import InputError
 
 
@@ -30,3 +30,23 @@ def first_mismatch(expected: ArrayLike, observed: ArrayLike) -> FirstMismatch | 
         return None
     at = first_index(differs)
     return FirstMismatch(at, expected[at].item(), observed[at].item(), total)
+
+
+class Errors(NamedTuple):
+    mse: float
+    max_abs: float
+    sqnr_db: float
+    """Signal power over error power, in decibels."""
+
+
+def measure_errors(exact: ArrayLike, approximate: ArrayLike) -> Errors:
+    """How far `approximate` is from `exact`."""
+    signal, approximate = numbers("exact", exact), numbers("approximate", approximate)
+    if signal.shape != approximate.shape or not signal.size:
+        raise InputError(f"cannot compare shape {signal.shape} with shape {approximate.shape}")
+    with np.errstate(all="ignore"):
+        error = np.subtract(signal, approximate, dtype=np.float64).ravel()
+        mse = error @ error / error.size
+        ratio = np.square(signal, dtype=np.float64).mean() / mse if mse else np.inf
+        largest = np.maximum(error.max(), -error.min())
+        return Errors(float(mse), float(abs(largest)), float(10 * np.log10(ratio)))

@@ -10,10 +10,11 @@ from enum import StrEnum
 import numpy as np
 
 from .arrays import Array
+from .fast import quantize
 from .formats import INT32, MULTIPLIER_BITS, Format, RequantizeMethod
-from .jobs import Job, MatmulJob, QuantizeJob, RequantizeJob
+from .jobs import Job, MatmulJob, QuantizeJob, RequantizeJob, as_job
 from .profiles import Profile, get_profile
-from .quantization import Quantization, quantize
+from .quantization import Quantization
 from .requantization import Requantization
 
 _TFLITE_FAMILY = ("tflite-micro", "tflite-legacy", "litert", "litert-optimized")
@@ -57,7 +58,7 @@ def sentences(differences: Iterable[Difference]) -> list[str]:
 
 def runtime_differences(job: Job, profile: Profile | str) -> set[Difference]:
     """The ways in which the runtime behind `profile` may differ from qmac on `job`."""
-    profile = get_profile(profile)
+    job, profile = as_job(job), get_profile(profile)
     if isinstance(job, QuantizeJob):
         return quantize_differences(job.x, job.quantization, profile)
     if isinstance(job, RequantizeJob):
@@ -116,7 +117,7 @@ def c_overflows(acc: Array, r: Requantization) -> Array:
 
 def operand_differences(x: Array, w: Array, profile: Profile) -> set[Difference]:
     """Those that multiplying the codes `x` (M, K) by the codes `w` (K, N) reaches."""
-    if profile.name not in ("onnxruntime", "fbgemm") or (x.dtype, w.dtype) != (np.uint8, np.int8):
+    if profile.name not in ("onnxruntime", "fbgemm") or x.dtype.kind + w.dtype.kind != "ui":
         return set()
     pairs = len(w) // 2
     xs = x[:, : 2 * pairs].reshape(len(x), pairs, 2)

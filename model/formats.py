@@ -1,11 +1,15 @@
 """Integer formats and the names of the modes: all that the model and the RTL share."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from numbers import Integral
-from typing import NoReturn
+from typing import Any, NoReturn
 
+import numpy as np
+
+from .arguments import boolean, wrong_type
 from .errors import InputError
 
 CODE_BITS = range(2, 17)
@@ -55,8 +59,9 @@ class RequantizeMethod(Choice):
 
 def require_within(name: str, value: object, allowed: range) -> None:
     """Refuse a size that is not a whole number in `allowed`."""
-    if not isinstance(value, Integral) or int(value) not in allowed:
-        raise InputError(f"{name} must be from {allowed[0]} to {allowed[-1]}, not {value}")
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) not in allowed:
+        shown = repr(value) if isinstance(value, str) else value
+        raise InputError(f"{name} must be from {allowed[0]} to {allowed[-1]}, not {shown}")
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ class Format:
         require_within("bits", self.bits, range(2, 64))
         # A NumPy integer here would overflow in the shifts below.
         object.__setattr__(self, "bits", int(self.bits))
+        object.__setattr__(self, "signed", boolean("signed", self.signed))
 
     @cached_property
     def qmin(self) -> int:
@@ -91,3 +97,16 @@ class Format:
 INT8 = Format(8)
 UINT8 = Format(8, signed=False)
 INT32 = Format(32)
+
+FormatLike = Format | str | type[np.integer[Any]] | np.dtype[Any]
+
+
+def as_format(format: FormatLike) -> Format:
+    """A `Format`, from one, from a NumPy integer type, or from a name such as "uint4"."""
+    if isinstance(format, Format):
+        return format
+    is_type = isinstance(format, type) and issubclass(format, np.integer)
+    name = np.dtype(format).name if is_type or isinstance(format, np.dtype) else format
+    if not (isinstance(name, str) and (parts := re.fullmatch("(u?)int([0-9]{1,2})", name))):
+        raise wrong_type("format", format, 'a Format, a NumPy integer type or a name like "int8"')
+    return Format(int(parts[2]), signed=not parts[1])

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .accumulation import sum_products
+from .arguments import instance, items, wrong_type
 from .arrays import (
     Array,
     codes,
@@ -20,10 +20,12 @@ from .arrays import (
     set_fields,
 )
 from .errors import InputError
+from .fast import needed_bits, quantize, requantize, sum_products
 from .formats import ACCUMULATOR_BITS, INT32, Format, Overflow, require_within
+from .headroom import safe_bits
 from .profiles import DEFAULT_PROFILE, Profile, accumulator_overflow, get_profile
-from .quantization import Quantization, quantize
-from .requantization import Requantization, requantize
+from .quantization import Quantization
+from .requantization import Requantization
 
 MAX_MACS = 1 << 40
 
@@ -40,6 +42,9 @@ class Result:
     """A matmul's sums. Hardware shows them only when the job has no requantization."""
     cycles: int | None = None
     """On hardware: clocks since the previous job's last beat out, or the first beat in."""
+    bytes_read: int | None = None
+    """On hardware that has a memory port: the traffic through it."""
+    bytes_written: int | None = None
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -72,8 +77,9 @@ class MatmulJob:
         x, w = operand("x", x, x_zero_point), operand("w", w, w_zero_point)
         require_matmul_shapes(x, w)
         require_within("acc_bits", acc_bits, ACCUMULATOR_BITS)
-        channels, profile = w.shape[1], output.profile if output else DEFAULT_PROFILE
+        channels, profile = w.shape[1], get_profile(DEFAULT_PROFILE)
         if output is not None:
+            profile = instance("output", output, Requantization).profile
             per_channel("the output's scale", output.multiplier, channels)
         zx = codes("x_zero_point", x_zero_point, format_of(x))
         zw = codes("w_zero_point", w_zero_point, format_of(w))
@@ -97,11 +103,24 @@ class MatmulJob:
     def macs(self) -> int:
         return len(self.x) * self.w.size
 
-    def compute(self) -> Result:
+    def centred(self) -> tuple[Array, Array]:
+        """x and w less their zero points, in float32."""
         x = np.subtract(self.x, self.x_zero_point, dtype=np.float32)
-        w = np.subtract(self.w, self.w_zero_point, dtype=np.float32)
+        return x, np.subtract(self.w, self.w_zero_point, dtype=np.float32)
+
+    def needed_bits(self) -> int:
+        """The narrowest accumulator in which no addition overflows on this x."""
+        return needed_bits(*self.centred(), self.bias)
+
+    def safe_bits(self, x_format: Format | None = None) -> int:
+        """The narrowest in which none overflows on any x: of its type, unless `x_format` says."""
+        format = x_format or format_of(self.x)
+        low, high = format.qmin - self.x_zero_point, format.qmax - self.x_zero_point
+        return safe_bits(self.centred()[1], self.bias, low, high)
+
+    def compute(self) -> Result:
         acc, acc_overflowed = sum_products(
-            x, w, self.bias, Format(self.acc_bits), self.acc_overflow
+            *self.centred(), self.bias, Format(self.acc_bits), self.acc_overflow
         )
         if self.output is None:
             return Result(acc, np.zeros(acc.shape, bool), acc_overflowed, acc)
@@ -137,6 +156,7 @@ class QuantizeJob:
         x = reals("x", x)
         if not x.size:
             raise InputError("there are no values to quantize")
+        instance("quantization", quantization, Quantization, "calibrate")
         for name in ("scale", "zero_point"):
             quantization.spread(name, x.shape)
         set_fields(
@@ -167,6 +187,7 @@ class RequantizeJob:
         acc = np.atleast_1d(codes("acc", acc, INT32))
         if not acc.size:
             raise InputError("there are no accumulators to requantize")
+        instance("output", output, Requantization)
         per_channel("multiplier", output.multiplier, acc.shape[-1])
         set_fields(self, acc=acc, output=output)
 
@@ -198,4 +219,18 @@ class ModelEngine:
     name = "model"
 
     def run(self, jobs: Iterable[Job]) -> list[Result]:
-        return [job.compute() for job in jobs]
+        return [as_job(job).compute() for job in items("jobs", jobs)]
+
+
+def as_job(job: object) -> Job:
+    if not isinstance(job, Job):
+        raise wrong_type("a job", job, "a MatmulJob, a QuantizeJob or a RequantizeJob")
+    return job
+
+
+def engine_or_model(engine: Engine | None) -> Engine:
+    if engine is None:
+        return ModelEngine()
+    if isinstance(engine, type) or not callable(getattr(engine, "run", None)):
+        raise wrong_type("engine", engine, 'an engine, such as RtlEngine("icarus")')
+    return engine

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
-from .arrays import Array
-from .formats import Format, Overflow
+from .arrays import Array, whole_numbers
+from .formats import Format, FormatLike, Overflow, as_format
 
 
 class Flagged(NamedTuple):
@@ -16,32 +16,24 @@ class Flagged(NamedTuple):
     overflowed: Array
 
 
-def fit(values: ArrayLike, format: Format, overflow: Overflow | str = "saturate") -> Flagged:
-    """Bring whole numbers into `format`. Those that were outside it are flagged."""
-    exact = np.asarray(values)
-    if exact.dtype.kind != "f" and (exact.dtype != np.int32 or format.bits > 31):
-        exact = exact.astype(np.int64, copy=False)
-    return Fitter(format, overflow, exact.dtype)(exact)
-
-
-class Fitter:
-    """`fit` with its constants worked out once, for arrays of `dtype`."""
-
-    def __init__(self, format: Format, overflow: Overflow | str, dtype: DTypeLike) -> None:
-        self._format, self._dtype = format, np.dtype(format.dtype)
-        self._wraps = Overflow(overflow) is Overflow.WRAP
-        self._low, self._high = np.array(format.qmin, dtype), np.array(format.qmax, dtype)
-
-    def __call__(self, exact: Array) -> Flagged:
-        if self._wraps:
-            qmin, qmax = self._format.qmin, self._format.qmax
-            fitted = ((exact.astype(np.int64, copy=False) - qmin) & (qmax - qmin)) + qmin
-        else:
-            fitted = exact.clip(self._low, self._high)
-        return Flagged(fitted.astype(self._dtype), fitted != exact)
+def confine(exact: Array, format: Format, overflow: Overflow) -> Flagged:
+    """Integers brought into the range of `format`. Those that were outside it are flagged."""
+    if overflow is Overflow.SATURATE:
+        kept = clamp(exact, format.qmin, format.qmax)
+    else:
+        low_bits = (1 << format.bits) - 1
+        kept = ((exact - format.qmin) & low_bits) + format.qmin
+    return Flagged(kept, kept != exact)
 
 
 def clamp(values: Array, low: int, high: int, out: Array | None = None) -> Array:
     # Limits of the array's own type spare NumPy a slow range check of Python integers.
     clamped: Array = values.clip(values.dtype.type(low), values.dtype.type(high), out=out)
     return clamped
+
+
+def fit(values: ArrayLike, format: FormatLike, overflow: Overflow | str = "saturate") -> Flagged:
+    """`confine` for whole numbers of any type and size. The result has the format's own type."""
+    exact, format = whole_numbers("values", values), as_format(format)
+    kept, overflowed = confine(np.atleast_1d(exact), format, Overflow(overflow))
+    return Flagged(kept.astype(format.dtype).reshape(exact.shape), overflowed.reshape(exact.shape))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, per_channel, scales
+from .arrays import Array, scales
 from .errors import InputError
 from .formats import (
     ACCUMULATOR_BITS,
@@ -34,9 +34,8 @@ class ScaleRule(Choice):
             scales("w_scale", w_scale),
             scales("y_scale", y_scale),
         )
-        for name, scale in (("x_scale", sx), ("y_scale", sy)):
-            if scale.size > 1 and sw.size > 1 and scale.shape != sw.shape:
-                per_channel(name, scale, sw.size)
+        if sw.size > 1 and sy.size > 1 and sw.shape != sy.shape:
+            raise InputError(f"w_scale has shape {sw.shape}, but y_scale has shape {sy.shape}")
         with np.errstate(over="ignore", under="ignore"):
             match self:
                 case ScaleRule.FLOAT64:

@@ -1,10 +1,31 @@
-"""The five roundings, of a float and of an integer over a power of two."""
+"""The five roundings, of an integer over a power of two and of a float."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Array
 from .formats import Rounding
+
+
+def shift_round(values: Array, shift: ArrayLike, rounding: Rounding | str) -> Array:
+    """`values / 2**shift`, rounded, for values up to 2**62 in magnitude.
+
+    A shift takes the floor. Every other rounding adds a nudge of less than one step before it.
+    """
+    shift = np.asarray(shift, np.int64)
+    step = 1 << shift
+    match Rounding(rounding):
+        case Rounding.FLOOR:
+            nudge = 0 * step
+        case Rounding.TOWARD_ZERO:
+            nudge = (step - 1) * (values < 0)
+        case Rounding.HALF_UP:
+            nudge = step >> 1
+        case Rounding.HALF_AWAY:  # a negative value gets just under a half, so its tie goes down
+            nudge = (step - (values < 0)) >> 1
+        case Rounding.HALF_EVEN:  # and so does a value whose floor is even
+            nudge = (step - 1 + (values >> shift & 1)) >> 1
+    return np.asarray((values + nudge) >> shift)
 
 
 def round_float(values: Array, rounding: Rounding | str) -> Array:
@@ -28,51 +49,5 @@ def round_float(values: Array, rounding: Rounding | str) -> Array:
     return rounded
 
 
-def shift_round(values: Array, shift: ArrayLike, rounding: Rounding | str) -> Array:
-    """`values / 2**shift`, rounded, for int64 values up to 2**62 in magnitude."""
-    return ShiftRounder(shift, rounding)(np.asarray(values + np.zeros_like(shift, np.int64)))
-
-
-class ShiftRounder:
-    """`shift_round` with its constants worked out once. It overwrites the array it is given.
-
-    Each rounding is a floor after adding a nudge that is less than one step. The values are of
-    `dtype`, and must leave room in it for that.
-    """
-
-    def __init__(self, shift: ArrayLike, rounding: Rounding | str, dtype: str = "i8") -> None:
-        rounding = Rounding(rounding)
-        shift = np.asarray(shift, np.int64)
-        largest = (1 << shift) - 1  # the largest nudge; 0 when there is nothing to round
-        nudge: ArrayLike = 0
-        extra: ArrayLike = 0  # added to negative values, or under `half-even` to odd ones
-        match rounding:
-            case Rounding.TOWARD_ZERO:
-                extra = largest
-            case Rounding.HALF_UP:
-                nudge = largest + 1 >> 1
-            case Rounding.HALF_AWAY:
-                nudge, extra = largest + 1 >> 1, -(largest & 1)
-            case Rounding.HALF_EVEN:
-                nudge, extra = largest >> 1, largest & 1
-        self._shift, self._nudge, self._extra = (_compact(c, dtype) for c in (shift, nudge, extra))
-        sign_bit = np.array(8 * self._shift.itemsize - 1, dtype)
-        self._deciding_bit = self._shift if rounding is Rounding.HALF_EVEN else sign_bit
-        self._has_extra, self._masks = bool(self._extra.any()), bool((self._extra != -1).any())
-
-    def __call__(self, values: Array) -> Array:
-        if self._has_extra:
-            extra = values >> self._deciding_bit
-            if self._masks:
-                extra &= self._extra
-            values += extra
-        values += self._nudge
-        values >>= self._shift
-        return values
-
-
-def _compact(constants: ArrayLike, dtype: str) -> Array:
-    """One value in place of many that are the same: an array fewer to read."""
-    array = np.asarray(constants, dtype)
-    same = array.size > 1 and array.min() == array.max()
-    return np.asarray(array.flat[0]) if same else array
+def ShiftRounder(shift: int, rounding: str):  # type: ignore[no-untyped-def]  # MOVING
+    return lambda values: shift_round(values, shift, rounding)

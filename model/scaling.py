@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .arrays import Array
-from .calibration import calibrate, calibrate_range
+from .calibration import calibrate, calibrate_range, default_scheme
 from .cases import Case
 from .errors import InputError
 from .formats import Format, Scheme
@@ -29,9 +29,9 @@ class Scaling:
 
     def __post_init__(self) -> None:
         if self.scale is not None and (self.scheme or self.range):
-            raise InputError("--scale leaves nothing for --scheme or --range to decide")
+            raise InputError("a scale leaves nothing for a scheme or a range to decide")
         if self.axis is not None and (self.scale is not None or self.range):
-            raise InputError("--axis calibrates each channel, so it takes no --scale or --range")
+            raise InputError("an axis calibrates each channel, so it takes no scale or range")
 
     def job(self, case: Case) -> QuantizeJob:
         names = (
@@ -59,9 +59,7 @@ class Scaling:
 
     def scheme_for(self, format: Format) -> Scheme:
         """The scheme that calibrates, if no scale is given."""
-        return Scheme(
-            self.scheme or ("absmax" if format.signed and not self.range else "zero-point")
-        )
+        return Scheme(self.scheme or default_scheme(format, bool(self.range)))
 
     def _calibrate(self, x: Array, format: Format) -> Quantization:
         if self.range:

@@ -1,4 +1,4 @@
-"""The arithmetic in Python integers and fractions: slow, exact, and as plain as it can be."""
+"""Expected values in exact fractions, which no overflow or float rounding can touch."""
 
 import math
 from fractions import Fraction

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import InputError
 from ..formats import Format, Overflow, QuantizeMethod, RequantizeMethod, Rounding
-from ..overflow import clamp, fit
+from ..overflow import clamp, confine
 from ..profiles import PROFILES, Profile, ScaleRule
 
 # No step reads a later one, and only the last depends on the overflow mode.
@@ -165,7 +165,7 @@ class Samples(ABC):
 
 def narrowed(values: Array, format: Format, overflow: Overflow = Overflow.WRAP) -> Array:
     """`values` after passing through a register of `format`."""
-    return fit(values, format, overflow).values.astype(np.int64)
+    return confine(np.asarray(values, np.int64), format, overflow).values
 
 
 def activation_range(format: Format, low: int | None, high: int | None) -> tuple[int, int] | None:

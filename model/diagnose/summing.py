@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..accumulation import sum_products
 from ..arrays import Array, format_of
+from ..fast import sum_products
 from ..formats import ACCUMULATOR_BITS, Format, Overflow, Rounding
 from ..jobs import MatmulJob
 from ..profiles import Profile

@@ -1,9 +1,10 @@
 """The same numbers as the plain formulas one folder up, sooner. Property tests hold them equal."""
 
-from ..accumulation import EXACT_IN_FLOAT32, sum_products
-from ..quantization import quantize
-from ..requantization import BlockRequantizer, requantize
+from .accumulation import EXACT_IN_FLOAT32, sum_products
+from .compiling import worth_compiling
 from .headroom import needed_bits
+from .quantization import quantize
+from .requantization import BlockRequantizer, requantize
 
 __all__ = [
     "EXACT_IN_FLOAT32",
@@ -12,4 +13,5 @@ __all__ = [
     "quantize",
     "requantize",
     "sum_products",
+    "worth_compiling",
 ]

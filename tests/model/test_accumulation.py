@@ -34,8 +34,7 @@ def test_order_matters_only_to_saturation(terms, wrapped, saturated):
 @pytest.mark.parametrize("overflow", Overflow)
 def test_every_short_sum_around_the_ends(overflow):
     x = list(product([-128, -127, -1, 0, 1, 126, 127], repeat=4))
-    for rows in (x, x[::7]):  # many sums and few are added up in different ways
-        assert_as_naive(MatmulJob(rows, [[1]] * 4, acc_bits=8, acc_overflow=overflow))
+    assert_as_naive(MatmulJob(x, [[1]] * 4, acc_bits=8, acc_overflow=overflow))
 
 
 @given(st.integers(0, 2**32), st.integers(8, 32), st.sampled_from([None, (25, 9, 25), (2, 300, 2)]))

@@ -20,6 +20,7 @@ from qmac.model import (
     calibrate,
     dequantize,
     measure_errors,
+    quantization,
     quantize,
     quantize_bias,
 )
@@ -30,11 +31,13 @@ formats = st.builds(Format, st.integers(2, 16), st.booleans())
 
 
 def assert_as_naive(job):
-    q, p, result = job.quantization, job.profile, job.compute()
+    q, p = job.quantization, job.profile
+    plain, result = quantization.quantize(job.x, q, p, job.overflow), job.compute()
     settings = (float(q.scale), int(q.zero_point), q.format.bits, q.format.signed)
     modes = (p.quantize_method, p.quantize_rounding, job.overflow, p.nan_to_qmax)
     expected = [naive.quantize(r, *settings, *modes) for r in job.x.tolist()]
     assert list(zip(result.y.tolist(), result.overflowed.tolist(), strict=True)) == expected
+    assert list(zip(plain.values.tolist(), plain.overflowed.tolist(), strict=True)) == expected
 
 
 @pytest.mark.parametrize("method", QuantizeMethod)

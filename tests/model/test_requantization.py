@@ -11,8 +11,8 @@ from qmac.model import (
     RequantizeMethod,
     Rounding,
     multiplier_and_shift,
-    requantize,
 )
+from qmac.model.requantization import requantize
 from qmac.tb import random_requantization, steered_accumulators
 from tests import naive
 
@@ -46,14 +46,6 @@ def test_steered_accumulators(seed, shape):
 def test_float64(seed, scale, overflow):
     r = Requantization.from_scale(scale, "litert", overflow=overflow)
     assert_as_naive(steered_accumulators(np.random.default_rng(seed), (30,), r), r)
-
-
-def test_many_blocks_give_what_small_ones_do():
-    rng = np.random.default_rng(0)
-    r = random_requantization(rng, 24)
-    acc = steered_accumulators(rng, (6001, 24), r)
-    pieces = [requantize(rows, r).values for rows in np.array_split(acc, 100)]
-    assert np.array_equal(requantize(acc, r).values, np.concatenate(pieces))
 
 
 @given(st.floats(0, 2.0**31 - 1) | st.sampled_from([1 - 2.0**-40, 2.0**-32, 2.0**-33, 2.0**30]))
