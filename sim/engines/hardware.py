@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...model import InputError
+from ...model.arguments import file_path, instance
 from ...rtl.ports import Build, Top
 from ..tools.design import Design, modules_in
 from ..tools.verilog import generate
@@ -12,8 +13,12 @@ from ..tools.verilog import generate
 class Hardware:
     """The tops that the files `rtl` define take the place of the generated ones."""
 
-    def __init__(self, build: Build | None = None, rtl: Iterable[Path | str] = ()) -> None:
-        self.build, self.rtl = build or Build(), tuple(map(Path, rtl))
+    def __init__(
+        self, build: Build | None = None, rtl: Iterable[Path | str] | Path | str = ()
+    ) -> None:
+        self.build = Build() if build is None else instance("build", build, Build)
+        files = rtl if isinstance(rtl, Iterable) and not isinstance(rtl, str) else [rtl]
+        self.rtl = tuple(file_path("rtl", file) for file in files)
         modules = modules_in(self.rtl)
         self.own_tops = tuple(top for top in Top if top.module in modules)
         if self.rtl and not self.own_tops:

@@ -2,20 +2,22 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Self
 
 from ...model import InputError, Job, MatmulJob, Result
+from ...model.arguments import boolean, file_path, instance, items, wrong_type
 from ...rtl.ports import Build, Top, ports_of
 from ...tb import Scoreboard, Traffic
 from ...tb.benches.environment import hardware_environment
 from ...tb.streams.packing import code_format, top_for
-from ...tb.streams.playback import Observation, Playback
+from ...tb.streams.playback import Observation, Playback, ProtocolError
 from ..tools import verilator
 from ..tools.elaboration import require_ports
+from ..tools.errors import SimulationError
 from ..tools.launch import SIMULATORS, Launch, cocotb_launch, home_of, keep_waves
 from ..tools.verilog import relevant
 from ..tools.wave_views import write_views
@@ -30,12 +32,14 @@ class RtlEngine:
     it. Generated hardware follows each job's accumulator width, and widens to hold its codes.
     """
 
+    takes_groups = True
+
     def __init__(
         self,
         simulator: str = "icarus",
         build: Build | None = None,
         *,
-        rtl: Iterable[Path | str] = (),
+        rtl: Iterable[Path | str] | Path | str = (),
         traffic: Traffic | None = None,
         waves: Path | str | None = None,
         cocotb: bool = False,
@@ -49,8 +53,11 @@ class RtlEngine:
             raise InputError(
                 f"unknown simulator {simulator!r}: choose from {', '.join(SIMULATORS)}"
             )
+        if progress is not None and not callable(progress):
+            raise wrong_type("progress", progress, "a function")
         self.name, self.hardware = simulator, Hardware(build, rtl)
-        self.traffic, self.progress = traffic or Traffic(), progress
+        self.traffic = Traffic() if traffic is None else instance("traffic", traffic, Traffic)
+        self.progress = progress
         self.scoreboard = Scoreboard()
         self.cycles = 0
         self.seconds = 0.0
@@ -58,8 +65,8 @@ class RtlEngine:
         self.tops_run: set[Top] = set()
         self.wave_files: list[Path] = []
         """Filled by `close`."""
-        self._waves = None if waves is None else Path(waves)
-        self._cocotb = cocotb or simulator == "icarus"
+        self._waves = None if waves is None else file_path("waves", waves)
+        self._cocotb = boolean("cocotb", cocotb) or simulator == "icarus"
         self._sessions: dict[tuple[Top, Build], Session] = {}
 
     @property
@@ -69,7 +76,9 @@ class RtlEngine:
     def run(self, jobs: Iterable[Job]) -> list[Result]:
         """The RTL's results. Neighbouring jobs for the same hardware run back to back."""
         results: list[Result] = []
-        for _, grouped in groupby(jobs, lambda job: self._target(job, self._top_for(job))):
+        for _, grouped in groupby(
+            _checked(jobs), lambda job: self._target(job, self._top_for(job))
+        ):
             batch = list(grouped)
             results += map(_narrowed, batch, self.observe(batch).results)
         return results
@@ -87,9 +96,11 @@ class RtlEngine:
 
         started = time.perf_counter()
         report = self.progress or (lambda done, total: None)
-        observation = session.play(playback, lambda done: report(done, playback.beats_out))
-        for job, result in zip(jobs, observation.results, strict=True):
-            self.scoreboard.compare(job, result)
+        try:
+            session.play(playback, lambda done: report(done, playback.beats_out))
+            observation = playback.score(self.scoreboard)
+        except ProtocolError as error:
+            raise SimulationError(str(error)) from error
         self.seconds += time.perf_counter() - started
         self.cycles += observation.cycles
         self.tops_run.add(top)
@@ -148,6 +159,13 @@ class RtlEngine:
                 session.close()
             session = self._sessions[top, build] = Session(self.launch(top, build))
         return session
+
+
+def _checked(jobs: Iterable[Job]) -> Iterator[Job]:
+    for job in items("jobs", jobs):
+        if not isinstance(job, Job):
+            raise wrong_type("each job", job, "a MatmulJob, a QuantizeJob or a RequantizeJob")
+        yield job
 
 
 def _narrowed(job: Job, result: Result) -> Result:

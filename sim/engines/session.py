@@ -7,11 +7,11 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from math import ceil
+from math import ceil, inf
 from pathlib import Path
 from typing import IO
 
-from ...tb.streams.playback import Observation, Playback, ProtocolError
+from ...tb.streams.playback import Playback, ProtocolError
 from ...tb.streams.protocol import Play, Reply, read_numbers
 from ..tools.errors import SimulationError
 from ..tools.launch import Launch, require_files_read
@@ -46,7 +46,9 @@ class Session:
         os.close(its_input)
         os.close(its_output)
         self._requests, self._replies = os.fdopen(requests, "wb"), os.fdopen(replies, "rb")
-        self._stop = weakref.finalize(self, _stop, self._process, self._requests, self._replies)
+        self._watchdog = _Watchdog(self._process)
+        pipes = self._requests, self._replies
+        self._stop = weakref.finalize(self, _stop, self._process, self._watchdog, *pipes)
         try:
             with self._watched(_START_SECONDS):
                 read_numbers(self._replies, 1)
@@ -56,7 +58,7 @@ class Session:
             raise
         self._reads_files = launch.home != self.folder
 
-    def play(self, playback: Playback, progress: Callable[[int], object]) -> Observation:
+    def play(self, playback: Playback, progress: Callable[[int], object]) -> None:
         """Run the playback, telling `progress` how many output beats there have been."""
         ports, due = playback.ports, None
         slowdown = 1 / (1 - playback.traffic.stall)
@@ -80,15 +82,14 @@ class Session:
                 due = request if isinstance(request, Play) else None
             assert due
             collect(due)
+        except ProtocolError:
             self._require_files_read()
-            return playback.observation()
-        except ProtocolError as error:
-            self._require_files_read()
-            raise SimulationError(str(error)) from error
+            raise
         except BaseException:
             self._process.kill()  # it may be in the middle of a request
             self._stop()
             raise
+        self._require_files_read()
 
     @property
     def alive(self) -> bool:
@@ -111,29 +112,37 @@ class Session:
 
     @contextmanager
     def _watched(self, seconds: float = _BASE_SECONDS) -> Iterator[None]:
-        done, hung = threading.Event(), threading.Event()
-
-        def watch() -> None:
-            # Counted in ticks, so that a pause, as by Ctrl-Z, is not taken for a hang.
-            if not any(done.wait(_TICK_SECONDS) for _ in range(ceil(seconds / _TICK_SECONDS))):
-                hung.set()
-                self._process.kill()
-
-        threading.Thread(target=watch).start()
+        self._watchdog.ticks_left = ceil(seconds / _TICK_SECONDS)
         try:
             yield
         except (EOFError, BrokenPipeError):
             self._stop()
-            if hung.is_set():
+            if self._watchdog.fired:
                 raise SimulationError(f"the simulator hung: no answer in {seconds:.0f} s") from None
             log = tail(self._log())
             status = self._process.returncode
             raise SimulationError(f"the simulator ended early (status {status}):\n{log}") from None
         finally:
-            done.set()
+            self._watchdog.ticks_left = inf
 
 
-def _stop(process: Child, *pipes: IO[bytes]) -> None:
+class _Watchdog:
+    """Kills a process when its ticks run out. Ticks stop in a pause, as by Ctrl-Z."""
+
+    def __init__(self, process: Child) -> None:
+        self.ticks_left, self.fired, self.ended = inf, False, threading.Event()
+        threading.Thread(target=self._watch, args=(process,), daemon=True).start()
+
+    def _watch(self, process: Child) -> None:
+        while not self.ended.wait(_TICK_SECONDS):
+            self.ticks_left -= 1
+            if self.ticks_left < 0:
+                self.fired = True
+                process.kill()
+
+
+def _stop(process: Child, watchdog: _Watchdog, *pipes: IO[bytes]) -> None:
+    watchdog.ended.set()
     for pipe in pipes:
         with suppress(BrokenPipeError):
             pipe.close()

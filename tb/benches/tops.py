@@ -10,7 +10,6 @@ from ..scoreboard import Scoreboard
 from ..stimulus.scenarios import scenarios
 from ..streams.playback import Playback
 from ..streams.player import CocotbPlayer
-from ..streams.protocol import Reset
 from .environment import hardware_from_environment
 
 
@@ -20,13 +19,8 @@ async def run_bench(dut: Any, top: Top) -> None:
     seed, jobs = int(os.environ["COCOTB_RANDOM_SEED"]), int(os.environ["QMAC_JOBS"])
     for scenario in scenarios(top, build, seed, jobs):
         playback = Playback(top, build, scenario.jobs, scenario.traffic)
-        for request in playback.requests():
-            if isinstance(request, Reset):
-                await player.reset(*request)
-            else:
-                playback.receive(await player.play(*request))
-        for job, result in zip(scenario.jobs, playback.observation().results, strict=True):
-            scoreboard.compare(job, result)
+        await player.run(playback)
+        playback.score(scoreboard)
         scoreboard.require_agreement()
         cocotb.log.info("%s: %d elements agree so far", scenario.name, scoreboard.checked)
 

@@ -1,7 +1,8 @@
 """Jobs to stream beats, and output beats to results, as whole arrays."""
 
 from collections.abc import Iterator, Mapping
-from math import ceil
+from functools import cache
+from math import ceil, prod
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from ...model import (
 )
 from ...model.arrays import Array
 from ...model.formats import Choice, Format
+from ...model.grouped import GroupedMatmul
 from ...model.quantization import factor_name
 from ...rtl.ports import (
     ACC_OVERFLOW_BIT,
@@ -40,6 +42,10 @@ Chunk = tuple[Array, ...]
 """Some beats for each input stream, as arrays of `beat_type`."""
 
 
+_ports_of = cache(ports_of)
+
+
+@cache
 def beat_type(stream: Stream) -> np.dtype[Any]:
     """A beat as NumPy holds it: the bytes of tdata, then of tuser, then of tlast."""
 
@@ -86,7 +92,7 @@ def require_runnable(job: Job, top: Top, build: Build) -> None:
 
 def pack(job: Job, top: Top, build: Build) -> Iterator[Chunk]:
     """The job's input beats, a chunk at a time."""
-    streams = ports_of(top, build).inputs
+    streams = _ports_of(top, build).inputs
     if isinstance(job, MatmulJob):
         return _pack_tiles(job, build, *streams)
     if isinstance(job, RequantizeJob):
@@ -152,13 +158,29 @@ def _folded(values: Array, width: int) -> Array:
     return padded.reshape(*others, -1, width)
 
 
+def _sizes(job: MatmulJob) -> tuple[int, int, int]:
+    """How many matmuls the job is, and the M and N of each."""
+    groups = len(job.x) if isinstance(job, GroupedMatmul) else 1
+    return groups, job.shape[0], job.shape[1] // groups
+
+
 def _pack_tiles(job: MatmulJob, build: Build, x: Stream, w: Stream, cfg: Stream) -> Iterator[Chunk]:
     """Tiles go across each strip of rows in turn: K beats of x and w, and one of cfg."""
-    (m, n), depth, output = job.shape, len(job.w), job.output or _IGNORED
-    x_strips = np.zeros((ceil(m / build.rows), depth, build.rows + 1), np.uint8)
-    x_strips[..., :-1] = _folded(job.x.view(np.uint8).T, build.rows).swapaxes(0, 1)
-    x_strips[:, -1, -1] = 1  # tlast
-    w_strips = np.ascontiguousarray(_folded(job.w.view(np.uint8), build.cols).swapaxes(0, 1))
+    (groups, m, n), depth, output = _sizes(job), len(job.w), job.output or _IGNORED
+    rows, cols = _strip_sizes(m, build.rows), _strip_sizes(n, build.cols)
+    x_strips = np.zeros((groups, len(rows), depth, build.rows + 1), np.uint8)
+    x_columns = job.x.view(np.uint8).reshape(groups, m, depth).swapaxes(1, 2)
+    x_strips[..., :-1] = _folded(x_columns, build.rows).swapaxes(1, 2)
+    x_strips[..., -1, -1] = 1  # tlast
+    x_strips = x_strips.reshape(-1, depth * (build.rows + 1))
+    w_rows = _folded(job.w.view(np.uint8).reshape(depth, groups, n), build.cols)
+    # Moving a beat as one item is several times as quick as moving its bytes.
+    w_strips = np.ascontiguousarray(w_rows.view(f"V{build.cols}").reshape(depth, -1).T)
+
+    def by_strip(values: Array) -> Array:
+        if not values.ndim:
+            return values
+        return _folded(values.reshape(groups, n), build.cols).reshape(-1, build.cols)
 
     per_column = {
         "bias": job.bias,
@@ -168,24 +190,26 @@ def _pack_tiles(job: MatmulJob, build: Build, x: Stream, w: Stream, cfg: Stream)
     }
     settings = {
         **_output_settings(job.output),
-        **{name: _folded(np.broadcast_to(v, n), build.cols) for name, v in per_column.items()},
+        **{name: by_strip(values) for name, values in per_column.items()},
         "rows": build.rows,
-        "cols": _strip_sizes(n, build.cols),
+        "cols": np.tile(cols, groups),
         "x_signed": job.x.dtype == np.int8,
         "w_signed": job.w.dtype == np.int8,
         "x_zero_point": job.x_zero_point,
         "acc_overflow": job.acc_overflow,
     }
-    cfg_strips, rows = _beats(cfg, len(w_strips), settings), _strip_sizes(m, build.rows)
+    cfg_strips = _beats(cfg, len(w_strips), settings)
 
-    tiles, step = len(x_strips) * len(w_strips), ceil(CHUNK_BEATS / (depth + build.cols))
+    tiles, step = len(x_strips) * len(cols), ceil(CHUNK_BEATS / (depth + build.cols))
     for start in range(0, tiles, step):
-        down, across = np.divmod(np.arange(start, min(tiles, start + step)), len(w_strips))
-        cfg_beats = cfg_strips.take(across)
+        x_strip, across = np.divmod(np.arange(start, min(tiles, start + step)), len(cols))
+        group, down = np.divmod(x_strip, len(rows))
+        w_strip = group * len(cols) + across
+        cfg_beats = cfg_strips.take(w_strip)
         cfg_beats["rows"] = rows[down]
         yield (
-            x_strips[down].reshape(-1).view(beat_type(x)),
-            w_strips[across].reshape(-1).view(beat_type(w)),
+            x_strips[x_strip].reshape(-1).view(beat_type(x)),
+            w_strips[w_strip].reshape(-1).view(beat_type(w)),
             cfg_beats,
         )
 
@@ -194,22 +218,26 @@ def _strip_sizes(length: int, width: int) -> Array:
     return np.asarray(np.minimum(width, length - np.arange(0, length, width)))
 
 
-def _strip_beats(job: MatmulJob, build: Build) -> list[int]:
-    """The output beats of each tile in a strip of rows."""
-    return [build.drain_beats(cols) for cols in _strip_sizes(job.shape[1], build.cols).tolist()]
+def _strip_beats(job: MatmulJob, build: Build) -> tuple[int, int]:
+    """How many strips of rows there are, and the output beats of each."""
+    groups, m, n = _sizes(job)
+    whole, rest = divmod(n, build.cols)
+    beats = whole * build.drain_beats(build.cols) + build.drain_beats(rest)
+    return groups * ceil(m / build.rows), beats
 
 
 def output_beats(job: Job, build: Build) -> int:
     """How many beats the job gives."""
     if isinstance(job, MatmulJob):
-        return ceil(len(job.x) / build.rows) * sum(_strip_beats(job, build))
+        return prod(_strip_beats(job, build))
     return job.x.size if isinstance(job, QuantizeJob) else ceil(job.acc.size / build.lanes)
 
 
 def last_beats(job: MatmulJob, build: Build) -> Array:
     """Which of the job's output beats end a tile."""
-    ends = np.cumsum(_strip_beats(job, build))
-    return np.tile(np.isin(np.arange(1, ends[-1] + 1), ends), ceil(len(job.x) / build.rows))
+    last, tile = np.zeros(_strip_beats(job, build), bool), build.drain_beats(build.cols)
+    last[:, tile - 1 :: tile] = last[:, -1] = True
+    return last.reshape(-1)
 
 
 def unpack(job: Job, build: Build, beats: Array, cycles: int | None = None) -> Result:
@@ -218,14 +246,16 @@ def unpack(job: Job, build: Build, beats: Array, cycles: int | None = None) -> R
     def arranged(lanes: Array) -> Array:
         if not isinstance(job, MatmulJob):
             return lanes.reshape(-1)[: int(np.prod(job.shape))].reshape(job.shape)
-        m, n = job.shape
-        strips = lanes.reshape(ceil(m / build.rows), -1)
+        groups, m, n = _sizes(job)
+        strips = lanes.reshape(groups, ceil(m / build.rows), -1)
         tile, within = np.divmod(np.arange(n), build.cols)
         starts = tile * build.drain_beats(build.cols) * build.lanes + within * build.rows
-        return np.asarray(
-            strips.take(starts + np.arange(build.rows)[:, None], axis=1).reshape(-1, n)[:m]
-        )
+        cells = strips.take(starts + np.arange(build.rows)[:, None], axis=2)
+        return np.asarray(cells.reshape(groups, -1, n)[:, :m].swapaxes(0, 1).reshape(job.shape))
 
-    y, flags = arranged(beats["items"]["y"]).astype(INT32.dtype), arranged(beats["tuser"])
+    y, flags = (
+        arranged(beats["items"]["y"]).astype(INT32.dtype, copy=False),
+        arranged(beats["tuser"]),
+    )
     overflowed, acc_overflowed = (flags & 1 << bit != 0 for bit in (OVERFLOW_BIT, ACC_OVERFLOW_BIT))
     return Result(y, overflowed, acc_overflowed, None if code_format(job) else y, cycles)

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
 from ...model import Job, MatmulJob, Result
 from ...model.arrays import Array
+from ...model.grouped import GroupedMatmul
 from ...rtl.ports import COUNTER_BITS, Build, Top, ports_of
+from ..scoreboard import Scoreboard
 from .packing import (
     CHUNK_BEATS,
     beat_type,
@@ -50,7 +53,7 @@ class Observation:
 
 
 class Playback:
-    """Send a player each of `requests`, pass each reply to `receive`, then call `observation`."""
+    """Send a player each of `requests`, pass each reply to `receive`, then `score` it."""
 
     def __init__(self, top: Top, build: Build, jobs: Sequence[Job], traffic: Traffic) -> None:
         if not jobs:
@@ -60,7 +63,7 @@ class Playback:
         self.top, self.build, self.jobs, self.traffic = top, build, jobs, traffic
         self.ports = ports_of(top, build)
         self.names = [stream.name for stream in (*self.ports.inputs, self.ports.output)]
-        self.ends = np.cumsum([output_beats(job, build) for job in jobs]).tolist()
+        self.ends = list(accumulate(output_beats(job, build) for job in jobs))
         self.replies: list[Reply] = []
 
     @property
@@ -109,6 +112,19 @@ class Playback:
 
         return Observation(results, counts(final), counts(cut[-1]) if cut else None, clocks)
 
+    def score(self, scoreboard: Scoreboard) -> Observation:
+        """The observation, with each of its results compared with the model's."""
+        observation = self.observation()
+        for job, result in zip(self.jobs, observation.results, strict=True):
+            if not isinstance(job, GroupedMatmul):
+                scoreboard.compare(job, result)
+            elif _equal(result, job.compute()):
+                scoreboard.checked += result.y.size
+            else:  # a mismatch is reported in its own group's terms
+                for part, share in zip(job.parts(), job.split(result), strict=True):
+                    scoreboard.compare(part, share)
+        return observation
+
     def _check_flags(self, tuser: Array, results: list[Result], counters: list[int]) -> None:
         """The counters total the flags, and no flag is raised outside the results."""
         raised = {
@@ -137,3 +153,8 @@ class Playback:
 
     def _error(self, what: str) -> ProtocolError:
         return ProtocolError(f"the {self.top} {what}")
+
+
+def _equal(one: Result, other: Result) -> bool:
+    fields = ("y", "overflowed", "acc_overflowed")
+    return all(np.array_equal(getattr(one, name), getattr(other, name)) for name in fields)

@@ -8,7 +8,8 @@ from cocotb.clock import Clock
 from cocotb.triggers import FallingEdge, RisingEdge
 
 from ...rtl.ports import Ports, Stream
-from .protocol import MORE_TO_COME, NEVER, QUIET_CLOCKS, Breach, Reply, StreamCounts
+from .playback import Playback
+from .protocol import MORE_TO_COME, NEVER, QUIET_CLOCKS, Breach, Reply, Reset, StreamCounts
 
 CLOCK_NS = 10
 
@@ -63,6 +64,13 @@ class CocotbPlayer:
     def __init__(self, dut: Any, ports: Ports) -> None:
         self.dut, self.ports = dut, ports
         Clock(dut.clk, CLOCK_NS, "ns", impl="gpi").start(start_high=False)
+
+    async def run(self, playback: Playback) -> None:
+        for request in playback.requests():
+            if isinstance(request, Reset):
+                await self.reset(*request)
+            else:
+                playback.receive(await self.play(*request))
 
     async def reset(self, patience: int, pattern: bytes) -> None:
         """Reset for one clock. After `patience` clocks with no beat moving, the RTL has hung."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...model import InputError
+from ...model.arguments import instance, items, real_number, whole_number
+from ...model.arrays import set_fields
 
 _PERIOD = 4099  # prime, so that it does not fall in step with the tiles
 _MAX_STALL = 0.95
@@ -25,10 +27,16 @@ class Traffic:
     """Reset after this many clocks, wherever the jobs have got to, and start them again."""
 
     def __post_init__(self) -> None:
-        if not 0 <= self.stall <= _MAX_STALL:
+        if not 0 <= real_number("stall", self.stall) <= _MAX_STALL:
             raise InputError(f"stall must be from 0 to {_MAX_STALL}, not {self.stall}")
-        if self.seed < 0 or self.burst < 1 or (self.reset_after or 0) < 0:
-            raise InputError(f"seed and reset_after cannot be negative, nor burst below 1: {self}")
+        whole_number("seed", self.seed, range(1 << 128))
+        whole_number("burst", self.burst, range(1, 1 << 32))
+        if self.reset_after is not None:
+            whole_number("reset_after", self.reset_after, range(1 << 63))
+        if self.stalled is not None:
+            names = (self.stalled,) if isinstance(self.stalled, str) else self.stalled
+            names = tuple(instance("a stream's name", n, str) for n in items("stalled", names))
+            set_fields(self, stalled=names)
 
     def pattern(self, streams: list[str]) -> bytes:
         """A byte for each clock, to repeat, whose bit `i` stalls `streams[i]`."""

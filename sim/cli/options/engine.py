@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ....model import Engine, InputError, ModelEngine
-from ....model.arrays import Array, first_index
+from ....model.arrays import Array
+from ....model.comparison import first_mismatch
 from ....rtl.ports import Build
 from ...tools.errors import SimulationError
 from .. import options
@@ -109,17 +110,16 @@ class Verdict:
     def expect(self, expected: Array | None, y: Array) -> None:
         if expected is None:
             return
-        differs = expected != y
-        self.expected_mismatches = int(differs.sum())
+        mismatch = first_mismatch(expected, y)
+        self.expected_mismatches = mismatch.total if mismatch else 0
         text = f"All {y.size:,} values equal the file's y."
-        if self.expected_mismatches:
-            at = first_index(differs)
+        if mismatch:
             text = (
-                f"MISMATCH: {self.expected_mismatches:,} of {y.size:,} values differ from the "
-                f"file's y. The first is y{list(at)}: the file has {expected[at]}, and we give "
-                f"{y[at]}. `qmac diagnose` can tell which arithmetic made the file."
+                f"MISMATCH: {mismatch.total:,} of {y.size:,} values differ from the file's y. The "
+                f"first is y{list(mismatch.at)}: the file has {mismatch.expected}, and we give "
+                f"{mismatch.observed}. `qmac diagnose` can tell which arithmetic made the file."
             )
-        self.lines.append((not self.expected_mismatches, text))
+        self.lines.append((not mismatch, text))
 
     def conclude(self, as_json: bool, report: dict[str, Any]) -> None:
         """Print the findings, or `report` with them, and exit with 1 if any is bad."""

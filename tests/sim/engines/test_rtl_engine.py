@@ -8,7 +8,17 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from qmac.model import Format, MatmulJob, Quantization, QuantizeJob, calibrate
+from qmac.model import (
+    Format,
+    InputError,
+    MatmulJob,
+    ModelEngine,
+    Quantization,
+    QuantizeJob,
+    Requantization,
+    calibrate,
+)
+from qmac.model.grouped import GroupedMatmul, run_grouped
 from qmac.rtl.ports import Build, Top
 from qmac.sim.engines import RtlEngine
 from qmac.tb import Traffic, random_matmul_job
@@ -98,3 +108,58 @@ def test_a_pause_is_not_a_hang():
         time.sleep(4.2)
         os.killpg(process.pid, signal.SIGCONT)
         assert process.communicate()[0].split() == [b"4000"]
+
+
+def grouped_matmul(groups, m, k, n, **settings):
+    rng = np.random.default_rng(k)
+    x = rng.integers(0, 256, (groups, m, k), np.uint8)
+    w, channels = rng.integers(-128, 128, (k, groups * n), np.int8), groups * n
+    output = Requantization.from_scale(rng.uniform(0.001, 0.01, channels))
+    zw, bias = rng.integers(-9, 9, channels), rng.integers(-999, 999, channels)
+    return GroupedMatmul(x, w, 100, zw, bias, output, **settings)
+
+
+@pytest.mark.parametrize("sizes", [(3, 9, 4, 11), (5, 1, 30, 1), (1, 8, 2, 8), (2, 17, 300, 16)])
+def test_a_grouped_matmul_is_its_groups_back_to_back(verilator, sizes):
+    job = grouped_matmul(*sizes)
+    whole, parts = run_grouped(verilator, job), verilator.run(job.parts())
+    assert np.array_equal(whole.y, np.hstack([part.y for part in parts]))
+    assert whole.cycles == sum(part.cycles for part in parts)
+    assert verilator.scoreboard.checked == 2 * whole.y.size
+    assert np.array_equal(run_grouped(ModelEngine(), job).y, whole.y)
+
+
+def test_a_wrong_grouped_matmul_is_reported_by_group(verilator, monkeypatch):
+    def unpack_one_wrong(*arguments):
+        result = packing.unpack(*arguments)
+        result.y[1, 7] += 1
+        return result
+
+    monkeypatch.setattr(playback, "unpack", unpack_one_wrong)
+    run_grouped(verilator, grouped_matmul(3, 2, 4, 5))
+    assert verilator.scoreboard.failures.pop().index == (1, 2)
+
+
+def test_a_grouped_matmul_overflows_as_its_groups_do():
+    job = grouped_matmul(3, 4, 9, 2, acc_bits=14)
+    first = MatmulJob(job.x[0], job.w[:, :2], 100, job.w_zero_point[:2], job.bias[:2], acc_bits=14)
+    assert first.compute().acc_overflowed.any()
+    assert np.array_equal(job.compute().accumulators[:, :2], first.compute().y)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: RtlEngine(build=(8, 8)),
+        lambda: RtlEngine(traffic=0.2),
+        lambda: RtlEngine(rtl=[3]),
+        lambda: RtlEngine(waves=True),
+        lambda: RtlEngine().run(MatmulJob([[1]], [[1]])),
+        lambda: RtlEngine().run([np.ones(2)]),
+        lambda: Traffic("0.2"),
+        lambda: Traffic(0.2, burst=1.5),
+    ],
+)
+def test_a_wrong_type_is_refused(call):
+    with pytest.raises(InputError):
+        call()
