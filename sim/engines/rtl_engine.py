@@ -2,14 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Self
 
 from ...model import InputError, Job, MatmulJob, Result
-from ...model.arguments import boolean, file_path, instance, items, wrong_type
+from ...model.arguments import boolean, file_path, instance, wrong_type
 from ...rtl.ports import Build, Top, ports_of
 from ...tb import Scoreboard, Traffic
 from ...tb.benches.environment import hardware_environment
@@ -159,13 +159,6 @@ class RtlEngine:
                 session.close()
             session = self._sessions[top, build] = Session(self.launch(top, build))
         return session
-
-
-def _checked(jobs: Iterable[Job]) -> Iterator[Job]:
-    for job in items("jobs", jobs):
-        if not isinstance(job, Job):
-            raise wrong_type("each job", job, "a MatmulJob, a QuantizeJob or a RequantizeJob")
-        yield job
 
 
 def _narrowed(job: Job, result: Result) -> Result:
