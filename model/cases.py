@@ -114,14 +114,14 @@ class Case:
 
     def job(self) -> Job:
         if self.kind == "quantize":
-            self._require("x", "scale")
+            self.require("x", "scale")
             zero_point = self.fields.get("zero_point", 0)
             quantization = Quantization(self.fields["scale"], zero_point, self.format())
             overflow = self.setting("overflow", "saturate")
             return QuantizeJob(self.fields["x"], quantization, self.profile, overflow)
         if self.kind == "requantize":
             return RequantizeJob(self.fields["acc"], self._output(INT8, None))
-        self._require("x", "w")
+        self.require("x", "w")
         x = operand("x", self.fields["x"], self.fields.get("x_zero_point", 0))
         w = numbers("w", self.fields["w"])
         require_matmul_shapes(x, w)
@@ -166,16 +166,16 @@ class Case:
         if self.fields.keys() & _FIXED_POINT:
             if self.fields.keys() & _SCALES:
                 raise InputError("give either the scales or a multiplier and shift, not both")
-            self._require(*_FIXED_POINT)
+            self.require(*_FIXED_POINT)
             multiplier, shift = (self.fields[key] for key in _FIXED_POINT)
             return Requantization(multiplier, shift, profile=self.profile, **settings)
-        self._require(*_SCALES)
+        self.require(*_SCALES)
         w_scale = per_channel("w_scale", numbers("w_scale", self.fields["w_scale"]), channels)
         return Requantization.from_scales(
             self.setting("x_scale"), w_scale, self.setting("y_scale"), self.profile, **settings
         )
 
-    def _require(self, *keys: str) -> None:
+    def require(self, *keys: str) -> None:
         if missing := [key for key in keys if key not in self.fields]:
             raise InputError(f"this {self.kind} needs {' and '.join(missing)}")
 

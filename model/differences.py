@@ -130,6 +130,12 @@ def operand_differences(x: Array, w: Array, profile: Profile) -> set[Difference]
     return set()
 
 
+def real_bias_differences(job: MatmulJob, profile: Profile | str) -> set[Difference]:
+    """Those of a job whose bias was rounded from reals."""
+    matters = get_profile(profile).name == "fbgemm" and job.output and job.bias.any()
+    return {Difference.FLOAT_BIAS} if matters else set()
+
+
 def _accumulator_differences(job: MatmulJob, profile: Profile) -> set[Difference]:
     result = job.compute()
     assert result.accumulators is not None

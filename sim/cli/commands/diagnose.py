@@ -25,6 +25,7 @@ from ..reports.display import print_json, say
 @shared.constants("column")
 @shared.shift_means
 @shared.activation
+@options.text_files
 @options.as_json
 def command(
     file: Path,

@@ -1,7 +1,7 @@
 """`qmac matmul`."""
 
 import time
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +15,42 @@ from ....model import (
     InputError,
     Job,
     MatmulJob,
+    ModelEngine,
     Quantization,
+    QuantizeJob,
     QuantizeMethod,
-    RealMatmul,
     RequantizeMethod,
     Result,
     Scheme,
-    calibrate,
     get_profile,
     measure_errors,
     real_matmul,
 )
-from ....model.arrays import Array, numbers
+from ....model.arrays import Array
+from ....model.differences import real_bias_differences, runtime_differences, sentences
+from ....model.linear import OUTLIER_THRESHOLD, float_product, scheme_matmuls
+from ....model.profiles import DEFAULT_PROFILE
+from ....rtl import timing
+from ....rtl.ports import Top
 from .. import options
 from ..inputs.numbers import INTEGER, REAL
-from ..inputs.tensors import read_tensor, read_values, write_tensor
+from ..inputs.operands import read_operands
+from ..inputs.tensors import read_values, write_tensor
 from ..options.engine import EngineFlags, Verdict, engine_flags
-from ..reports.display import matrix_text, say
+from ..reports.matmul import show_matmul
 
 _ONLY_FOR_CODES = ("multiplier", "shift", "activation_min", "activation_max")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The flags that only reals can use."""
+
+    scheme: str | None = None
+    per_channel: bool = False
+    per_token: bool = False
+    outliers: float | None = None
+    compare: bool = False
 
 
 @click.command("matmul")
@@ -53,27 +70,39 @@ _ONLY_FOR_CODES = ("multiplier", "shift", "activation_min", "activation_max")
 @options.code_format
 @click.option("--raw", is_flag=True, help="Give the accumulators.")
 @click.option(
-    "--reals", is_flag=True, help="Take whole numbers as reals to quantize, not as codes."
+    "--reals/--codes", default=None, help="What whole numbers are: reals to quantize, or codes."
 )
-@click.option(
-    "--scheme", type=options.choice(Scheme), help="How to calibrate reals.  [default: absmax]"
+@options.gathered(
+    "calibration",
+    Calibration,
+    click.option(
+        "--scheme", type=options.choice(Scheme), help="How to calibrate reals.  [default: absmax]"
+    ),
+    click.option("--per-channel", is_flag=True, help="Calibrate each column of w by itself."),
+    click.option("--per-token", is_flag=True, help="Calibrate each row of x by itself."),
+    click.option(
+        "--outliers",
+        type=REAL,
+        metavar="T",
+        help="Multiply in float the columns of x that reach magnitude T.",
+    ),
+    click.option("--compare", is_flag=True, help="Show the error under each of these schemes."),
 )
-@click.option("--per-channel", is_flag=True, help="Calibrate each column of w by itself.")
 @options.profile
 @options.method(RequantizeMethod, QuantizeMethod)
 @options.rounding
 @options.overflow
 @options.acc_overflow
 @engine_flags()
+@options.text_files
 @options.output_file(".npy", ".csv")
 @options.as_json
 def command(
     files: tuple[Path, ...],
     bias: Path | None,
     raw: bool,
-    reals: bool,
-    scheme: str | None,
-    per_channel: bool,
+    reals: bool | None,
+    calibration: Calibration,
     where: EngineFlags,
     output: Path | None,
     as_json: bool,
@@ -85,149 +114,186 @@ def command(
     Floats are calibrated and quantized first. They give reals, or codes if there is a --y-scale.
     A case file's y is checked if it has one.
     """
-    case = _read(files, reals).override(
-        **settings, acc_bits=where.acc_bits, bias=read_values(bias) if bias else None
-    )
+    settings |= {"acc_bits": where.acc_bits, "bias": read_values(bias) if bias else None}
+    case, reals, remarks = read_operands(files, reals, calibration != Calibration(), settings)
     needs = {"acc_bits": case.setting("acc_bits", 32), "code_bits": case.format().bits}
-    verdict, report = Verdict(), dict[str, Any]()
-    job: Job
-    if reals or _holds_reals(case):
-        with where.engine(verdict, **needs) as engine:
-            started = time.perf_counter()
-            stages = _multiply_reals(case, engine, scheme, per_channel, raw)
-            report["seconds"] = time.perf_counter() - started
-        job, result = stages.job, stages.result
-        y = result.y if raw or job.output else stages.dequantized
-        report |= _describe_reals(case, stages)
-        if y is not result.y and "y" in case.fields:
+
+    def multiply(engine: Engine, raw: bool) -> _Product:
+        if reals:
+            return _multiply_reals(case, engine, raw, calibration)
+        return _multiply_codes(case, engine, raw)
+
+    verdict, report = Verdict(), dict[str, Any](remarks=remarks)
+    with where.engine(verdict, **needs) as engine:
+        product = multiply(engine, raw)
+        if calibration.compare:
+            report |= _compare(case, engine, calibration)
+    if "y" in case.fields:
+        # The file's y holds codes if the case has scales, whatever was asked to be shown.
+        gives_codes = case.fields.keys() & {"y_scale", "multiplier"}
+        y = multiply(ModelEngine(), False).y if raw and gives_codes else product.y
+        if y.dtype.kind == "f":
             raise InputError("y is compared bit for bit, so it needs a y_scale, or --raw")
-        verdict.expect(case.expected(job.shape), y)
-    else:
-        if scheme or per_channel:
-            raise InputError("these operands are codes; add --reals to calibrate and quantize them")
-        job = case.job()
-        expected = case.expected(job.shape)
-        if raw and isinstance(job, MatmulJob) and job.output:
-            job, expected = replace(job, output=None), None  # the file's y holds codes
-        with where.engine(verdict, **needs) as engine:
-            started = time.perf_counter()
-            [result] = engine.run([job])
-            report["seconds"] = time.perf_counter() - started
-        y = result.y
-        verdict.expect(expected, y)
+        verdict.expect(case.expected(y.shape), y)
 
     if output:
-        write_tensor(output, y)
-    report |= _describe(job, result, y, where)
+        write_tensor(output, product.y)
+    report |= product.facts | _describe(product, case) | _cost(product, where, needs)
     if not as_json:
-        _show(report, y)
-    verdict.conclude(as_json, report if output else report | {"y": y})
+        show_matmul(report, product.y)
+    verdict.conclude(as_json, report if output else report | {"y": product.y})
 
 
-def _read(files: tuple[Path, ...], reals: bool) -> Case:
-    if len(files) == 2:
-        return Case({"x": read_tensor(files[0]), "w": read_tensor(files[1])})
-    if len(files) != 1 or files[0].suffix.lower() != ".npz":
-        raise InputError("give one case file (.npz), or two tensor files, x and w")
-    case = Case.load(files[0])
-    if case.kind == "quantize":
-        raise InputError(f"{files[0]} has no w; `qmac quantize` runs quantize cases")
-    if not reals and _holds_reals(case) and case.fields.keys() & {"x_scale", "w_scale"}:
-        raise InputError(
-            f"{files[0]} has scales, but float operands: store codes as int8 or uint8, "
-            "or add --reals if they are reals"
-        )
-    return case
+@dataclass(frozen=True)
+class _Product:
+    y: Array
+    job: Job
+    result: Result
+    overflowed: Array
+    """Which codes of `y` overflowed."""
+    format: Format | None
+    """Of `y`, if it holds codes."""
+    facts: dict[str, Any]
+    quantize_jobs: tuple[QuantizeJob, ...] = ()
+    x_format: Format | None = None
+    """The format of x, if it is narrower than its type."""
 
 
-def _holds_reals(case: Case) -> bool:
-    if not case.fields.keys() >= {"x", "w"}:
-        return False
-    types = {name: numbers(name, case.fields[name]).dtype for name in "xw"}
-    if not any(dtype.kind == "f" for dtype in types.values()):
-        return False
-    if any(dtype.itemsize == 1 for dtype in types.values()):
-        raise InputError(
-            f"x is {types['x']} but w is {types['w']}: give two sets of codes, or of reals"
-        )
-    return True
+def _multiply_codes(case: Case, engine: Engine, raw: bool) -> _Product:
+    job = case.job()
+    assert not isinstance(job, QuantizeJob)
+    if raw:
+        if not isinstance(job, MatmulJob):
+            raise InputError("this case only requantizes, so --raw has no sums to give")
+        job = replace(job, output=None)
+    started = time.perf_counter()
+    [result] = engine.run([job])
+    facts = {"seconds": time.perf_counter() - started}
+    format = job.output.format if job.output else None
+    return _Product(result.y, job, result, result.overflowed, format, facts)
 
 
-def _multiply_reals(
-    case: Case, engine: Engine, scheme: str | None, per_channel: bool, raw: bool
-) -> RealMatmul:
-    fields, format = case.fields, case.format()
-    if unusable := [key for key in _ONLY_FOR_CODES if key in fields]:
-        raise InputError(f"{unusable[0]} goes with operands that are codes, and these are reals")
-
-    def quantization(name: str, format: Format, axis: int | None = None) -> Quantization | None:
-        if f"{name}_scale" in fields:
-            return Quantization(
-                fields[f"{name}_scale"], fields.get(f"{name}_zero_point", 0), format
-            )
-        if f"{name}_zero_point" in fields:
-            raise InputError(f"{name}_zero_point needs {name}_scale")
-        if name == "y":
-            return None
-        default = "absmax" if format.signed else "zero-point"
-        return calibrate(fields[name], scheme or default, format, axis, name=name)
-
-    operand_bits = min(format.bits, 8)
-    profile = get_profile(case.setting("profile", "lecture"))
-    return real_matmul(
-        fields["x"],
-        fields["w"],
-        fields.get("bias", 0),
-        x_quantization=quantization("x", Format(operand_bits, format.signed)),
-        w_quantization=quantization("w", Format(operand_bits), 1 if per_channel else None),
-        y_quantization=None if raw else quantization("y", format),
-        profile=profile.override(case.setting("method"), case.setting("rounding")),
-        overflow=case.setting("overflow", "saturate"),
-        acc_bits=case.setting("acc_bits", 32),
-        acc_overflow=case.acc_overflow,
+def _multiply_reals(case: Case, engine: Engine, raw: bool, calibration: Calibration) -> _Product:
+    operands, y_quantization = _real_operands(case), _given(case, "y", case.format())
+    settings = _real_settings(case, calibration)
+    started = time.perf_counter()
+    stages = real_matmul(
+        *operands,
+        x_quantization=_given(case, "x", settings["x_format"]),
+        w_quantization=_given(case, "w", settings["w_format"]),
+        y_quantization=None if raw else y_quantization,
+        per_channel=calibration.per_channel,
+        per_token=calibration.per_token,
+        outliers=calibration.outliers,
         engine=engine,
+        **settings,
     )
-
-
-def _describe_reals(case: Case, stages: RealMatmul) -> dict[str, Any]:
-    x, w = (np.asarray(case.fields[name], np.float64) for name in "xw")
-    report: dict[str, Any] = {
-        "mse": measure_errors(x @ w + case.fields.get("bias", 0), stages.dequantized).mse
-    }
+    facts: dict[str, Any] = {"seconds": time.perf_counter() - started}
+    facts |= measure_errors(float_product(*operands), stages.dequantized)._asdict()
     for name, q in (("x", stages.x_quantization), ("w", stages.w_quantization)):
-        report |= {f"{name}_scale": q.scale, f"{name}_zero_point": q.zero_point}
-    return report
-
-
-def _describe(job: Job, result: Result, y: Array, where: EngineFlags) -> dict[str, Any]:
-    kind = (
-        "reals" if y.dtype.kind == "f" else "accumulators" if y is result.accumulators else "codes"
+        facts |= {f"{name}_scale": q.scale, f"{name}_zero_point": q.zero_point}
+    if calibration.outliers is not None:
+        facts["outlier_threshold"] = calibration.outliers
+        facts["outlier_columns"] = stages.outlier_columns
+    last = stages.output or stages.result
+    return _Product(
+        last.y if raw or stages.output else stages.dequantized,
+        stages.job,
+        stages.result,
+        last.overflowed,
+        case.format() if stages.output else None,
+        facts,
+        stages.quantize_jobs,
+        stages.x_quantization.format,
     )
+
+
+def _compare(case: Case, engine: Engine, calibration: Calibration) -> dict[str, Any]:
+    if given := [f"{name}_scale" for name in "xwy" if f"{name}_scale" in case.fields]:
+        raise InputError(f"--compare chooses its own scales, so it takes no {given[0]}")
+    operands = _real_operands(case)
+    threshold = OUTLIER_THRESHOLD if calibration.outliers is None else calibration.outliers
+    matmuls = scheme_matmuls(
+        *operands, threshold, engine=engine, **_real_settings(case, calibration)
+    )
+    exact = float_product(*operands)
+    rows = {
+        name: measure_errors(exact, stages.dequantized)._asdict()
+        | {"outlier_columns": stages.outlier_columns}
+        for name, stages in matmuls.items()
+    }
+    return {"compare": rows, "outlier_threshold": threshold}
+
+
+def _real_operands(case: Case) -> tuple[Array, Array, Array]:
+    if unusable := [key for key in _ONLY_FOR_CODES if key in case.fields]:
+        raise InputError(f"{unusable[0]} goes with operands that are codes, and these are reals")
+    return case.fields["x"], case.fields["w"], case.fields.get("bias", np.zeros(()))
+
+
+def _real_settings(case: Case, calibration: Calibration) -> dict[str, Any]:
+    format, profile = case.format(), get_profile(case.setting("profile", DEFAULT_PROFILE))
+    operand_bits = min(format.bits, 8)
+    return {
+        "scheme": calibration.scheme,
+        "x_format": Format(operand_bits, format.signed),
+        "w_format": Format(operand_bits),
+        "profile": profile.override(case.setting("method"), case.setting("rounding")),
+        "overflow": case.setting("overflow", "saturate"),
+        "acc_bits": case.setting("acc_bits", 32),
+        "acc_overflow": case.acc_overflow,
+    }
+
+
+def _given(case: Case, name: str, format: Format) -> Quantization | None:
+    scale, zero_point = f"{name}_scale", f"{name}_zero_point"
+    if scale in case.fields:
+        return Quantization(case.fields[scale], case.fields.get(zero_point, 0), format)
+    if zero_point in case.fields:
+        raise InputError(f"{zero_point} needs {scale}")
+    return None
+
+
+def _describe(product: _Product, case: Case) -> dict[str, Any]:
+    job, y, profile = product.job, product.y, case.setting("profile", DEFAULT_PROFILE)
+    differences = set().union(
+        *(runtime_differences(each, profile) for each in (job, *product.quantize_jobs))
+    )
+    if product.quantize_jobs and isinstance(job, MatmulJob):
+        differences |= real_bias_differences(job, profile)
     report = {
         "shape": y.shape,
-        "kind": kind,
+        "kind": "codes" if product.format else "reals" if y.dtype.kind == "f" else "accumulators",
         "macs": job.macs if isinstance(job, MatmulJob) else 0,
-        "overflowed": np.count_nonzero(result.overflowed),
-        "acc_overflowed": np.count_nonzero(result.acc_overflowed),
+        "overflowed": np.count_nonzero(product.overflowed),
+        "acc_overflowed": np.count_nonzero(product.result.acc_overflowed),
+        "runtime_differences": sentences(differences),
     }
-    if isinstance(job, MatmulJob) and result.cycles:
-        build = where.build()
-        report["utilization"] = job.macs / (result.cycles * build.rows * build.cols)
+    if product.format:
+        report["format"] = str(product.format)
+    if isinstance(job, MatmulJob):
+        report["acc_overflow"] = job.acc_overflow
+        report["acc_bits_needed"] = job.needed_bits()
+        report["acc_bits_safe"] = job.safe_bits(product.x_format)
     return report
 
 
-def _show(report: dict[str, Any], y: Array) -> None:
-    say(f"{' x '.join(map(str, y.shape))} {report['kind']}", bold=True)
-    say(matrix_text(y))
-    facts = [
-        f"{report['macs']:,} MACs",
-        f"{report['acc_overflowed']:,} accumulators and {report['overflowed']:,} codes overflowed",
-    ]
-    if "utilization" in report:
-        facts.append(f"utilization {report['utilization']:.1%}")
-    say(f"\n{'; '.join(facts)}.")
-    if "mse" in report:
-        for name in "xw":
-            scale, zero_point = report[f"{name}_scale"], report[f"{name}_zero_point"]
-            say(f"{name}: S = {scale!s}, Z = {zero_point!s}")
-        say(f"Mean squared error against the float product: {report['mse']:.4g}")
+def _cost(product: _Product, where: EngineFlags, needs: dict[str, int]) -> dict[str, Any]:
+    """Clocks and traffic: as measured on a simulator, and as worked out on the model."""
+    job, result, build = product.job, product.result, where.build(**needs)
+    own = result.cycles
+    if own is None and isinstance(job, MatmulJob):
+        [own] = timing.cycles([(len(job.x), *job.w.shape)], Top.ACCELERATOR, build)
+    elif own is None:
+        [own] = timing.cycles([job.shape], Top.REQUANTIZER, build)
+    shapes = [each.shape for each in product.quantize_jobs]
+    # x and w are quantized back to back before the matmul, and y by itself after it.
+    runs = (timing.cycles(run, Top.QUANTIZER, build) for run in (shapes[:2], shapes[2:]))
+    cost: dict[str, Any] = {"build": asdict(build), "cycles_estimated": False}
+    cost["cycles"] = own + sum(map(sum, runs))
+    if isinstance(job, MatmulJob):
+        cost["matmul_cycles"] = own
+        cost["utilization"] = timing.utilization(job.macs, own, build)
+    if result.bytes_read is not None:
+        cost |= {"bytes_read": result.bytes_read, "bytes_written": result.bytes_written}
+    return cost
