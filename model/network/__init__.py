@@ -1,22 +1,22 @@
-"""Whole int8 networks from .tflite files, on the model or on an engine."""
+"""Whole quantized networks from .tflite and .onnx files, on the model or on an engine."""
 
 from .classifier import Classifier, digits
-from .formats.tflite import load_network, parse_network
-from .graph import Network, Operator, Tensor
-from .plan import OPERATORS, Plan
-from .results import Layer, Mismatch, Run
+from .formats import load_network, parse_network
+from .graph import Network, Node, Tensor
+from .offload import LayerEngine, LayerResult
+from .plan import Plan
+from .results import Layer, LayerMismatch, Run
 from .running import run_network, run_plan
 from .samples import Samples
-from .steps import NETWORK_PROFILES
 
 __all__ = [
-    "NETWORK_PROFILES",
-    "OPERATORS",
     "Classifier",
     "Layer",
-    "Mismatch",
+    "LayerEngine",
+    "LayerMismatch",
+    "LayerResult",
     "Network",
-    "Operator",
+    "Node",
     "Plan",
     "Run",
     "Samples",

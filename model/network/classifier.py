@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..files import load_npz
-from .formats.tflite import load_network
+from .formats import load_network
 from .graph import Network
 
 NETWORK_FILE = Path(__file__).with_name("digits.tflite")

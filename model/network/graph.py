@@ -1,17 +1,22 @@
-"""A network as its file describes it: tensors, and the operators between them."""
+"""A network, whatever file it came from: tensors, and the nodes between them."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..arrays import Array, format_of
 from ..errors import InputError
 from ..quantization import Quantization
+from .operators import Composite, Operator, RuntimeStep
+from .settings import Settings
 
 CODE_TYPES = ("int8", "uint8")
+ANY_SIZE = -1
+"""Stands in a shape for an axis whose size is known only at run time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,15 +24,18 @@ class Tensor:
     index: int
     name: str
     type: str
-    """The schema's name in lower case, which for all types that run is also NumPy's."""
-    shape: tuple[int, ...]
-    scale: Array
+    """NumPy's name for it, if NumPy has the type."""
+    shape: tuple[int, ...] = ()
+    """As declared. A run goes by it only for the network's inputs."""
+    scale: Array = field(default_factory=lambda: np.empty(0, np.float32))
     """Empty if the tensor is not quantized."""
-    zero_point: Array
-    axis: int
+    zero_point: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    axis: int = 0
     """The axis of the channels, if there are several scales."""
-    data: Array | None
+    data: Array | None = None
     """A constant's values."""
+    ranked: bool = field(default=True, kw_only=True)
+    """False for an input that declares no shape at all, and so takes any."""
 
     def __str__(self) -> str:
         return f"tensor {self.index}" + (f" ({self.name[:100]!r})" if self.name else "")
@@ -36,82 +44,60 @@ class Tensor:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def require_type(self, *types: str) -> None:
-        if self.type not in types:
-            raise InputError(f"{self} is {self.type}, but must be {' or '.join(types)}")
-
-    def require_rank(self, rank: int) -> None:
-        if len(self.shape) != rank:
-            raise InputError(f"{self} must have {rank} axes, but has shape {self.shape}")
-
-    def constant(self, *types: str) -> Array:
-        """The values, which must be in the file and of one of `types`."""
-        self.require_type(*types)
-        if self.data is None:
-            raise InputError(f"{self} must be a constant")
-        return self.data
-
-    def quantization(self, *, per_channel: bool = False) -> Quantization:
-        self.require_type(*CODE_TYPES)
-        if not self.scale.size:
-            raise InputError(f"{self} has no scale")
-        if not per_channel and (self.scale.size > 1 or self.zero_point.size > 1):
-            raise InputError(f"{self} has a scale per channel, which only weights may have")
+    def quantization(self) -> Quantization:
+        """Its one scale and zero point."""
+        if self.type not in (*CODE_TYPES, "int16"):
+            raise InputError(f"{self} is {self.type}, which holds no codes")
+        if self.scale.size != 1 or self.zero_point.size > 1:
+            scales = "a scale for each channel" if self.scale.size else "no scale"
+            raise InputError(f"{self} has {scales}")
         zero_point = self.zero_point if self.zero_point.size else 0
-        try:
-            return Quantization(
-                self.scale, zero_point, format_of(np.empty(0, self.type)), self.axis
-            )
-        except InputError as error:
-            raise InputError(f"{self}: {error}") from error
+        with blaming(self):
+            return Quantization(self.scale, zero_point, format_of(np.empty(0, self.type)))
 
 
 @dataclass(frozen=True, eq=False)
-class Operator:
+class Node:
+    """A row of the report."""
+
     index: int
     kind: str
-    """The schema's name, such as CONV_2D."""
-    inputs: tuple[Tensor | None, ...]
-    """None stands for an optional input that is left out."""
+    """The file's name for it, such as CONV_2D."""
+    operator: Operator | Composite | RuntimeStep
+    inputs: tuple[Tensor, ...]
+    """The operator's operands. Constants that it holds itself are not among them."""
     outputs: tuple[Tensor, ...]
-    options: Mapping[str, Any]
-    """By the schema's names. One that is missing has the schema's default."""
 
     def __str__(self) -> str:
         return f"layer {self.index} ({self.kind})"
 
-    @property
-    def output(self) -> Tensor:
-        return self.outputs[0]
 
-    def optional_input(self, position: int) -> Tensor | None:
-        return self.inputs[position] if position < len(self.inputs) else None
+class Network(ABC):
+    """A file that has been read. Each format has a subclass, which workers get by pickling."""
 
-    def input(self, position: int = 0) -> Tensor:
-        tensor = self.optional_input(position)
-        if tensor is None:
-            raise InputError(f"its input {position} is missing")
-        return tensor
-
-    def integers(self, position: int) -> Array:
-        """An input that holds axes, sizes or indices."""
-        return self.input(position).constant("int32", "int64")
-
-    def require_output_shape(self, shape: tuple[int, ...]) -> None:
-        if shape != self.output.shape:
-            raise InputError(
-                f"it gives shape {shape}, but the file says that {self.output} "
-                f"has shape {self.output.shape}"
-            )
-
-
-@dataclass(frozen=True, eq=False)
-class Network:
     name: str
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
-    operators: tuple[Operator, ...]
-    """In the order in which they run."""
+    profiles: tuple[str, ...]
+    """Those that can run a network of this format."""
+    defaults: int = 1
+    """How many of the first profiles are tried, in turn, if none is asked for."""
+    static: bool = False
+    """Whether its nodes give every tensor, with its true shape, whatever `keep_tensors` says."""
+    most_at_once: int | None = None
+    """A limit to the inferences that go through an operator together."""
+
+    @abstractmethod
+    def nodes(self, settings: Settings) -> list[Node]:
+        """In the order in which they run. It refuses all that it can tell would not run."""
+
+    def saved_name(self, tensor: Tensor) -> str:
+        """The tensor's name in the file of all tensors."""
+        return f"t{tensor.index}"
+
+
+class ProfileError(InputError):
+    """The profile's runtime cannot run the network, though another's may."""
 
 
 def axis_of(axis: int, rank: int) -> int:
@@ -119,3 +105,12 @@ def axis_of(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise InputError(f"a tensor with {rank} axes has no axis {axis}")
     return int(axis) % rank
+
+
+@contextmanager
+def blaming(culprit: object) -> Iterator[None]:
+    """Have each refusal name `culprit`."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{culprit}: {error}") from error

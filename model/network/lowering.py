@@ -1,19 +1,21 @@
-"""Layers as jobs for an engine, and the results as the layers' outputs."""
+"""Operators as jobs for an engine, and the jobs' results as the operators' outputs."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import product
 from math import ceil
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, set_fields
 from ..jobs import Job, MatmulJob
 from ..requantization import Requantization
+from .operators import Operator
 from .ops.elementwise import Quantize
-from .ops.mac_layers import Dense, Depthwise, MacLayer
-from .steps import Step
-from .windows import Slide, Window
+from .ops.mac_layers import Convolution, Depthwise, MacLayer, MatMul
+from .windows import Slide, Window, as_images
+from .workloads import Workload
 
 
 class ArraySize(Protocol):
@@ -27,6 +29,8 @@ class ArraySize(Protocol):
 
     def drain_beats(self, cols: int) -> int: ...
 
+    def __hash__(self) -> int: ...
+
 
 class Lowered(NamedTuple):
     jobs: list[Job]
@@ -34,28 +38,88 @@ class Lowered(NamedTuple):
     """From an array for each job, of its codes or flags, to the layer's output in order."""
 
 
-def lower(step: Step, x: Array, array: ArraySize | None) -> Lowered | None:
-    """The jobs that compute `step(x)`, or None if the hardware has no part in it."""
-    if isinstance(step, Depthwise):
-        return _lower_depthwise(step, x.reshape(-1, *step.image), array)
-    if isinstance(step, Dense):
-        images = step.window.pad(x.reshape(-1, *step.image), step.x_zero_point)
-        rows = step.window.over(images).reshape(-1, len(step.w))
-        return Lowered([_job(step, rows, step.w, step.bias, step.output)], np.concatenate)
-    if isinstance(step, Quantize):
-        return Lowered([step.job(x)], np.concatenate)
+def lower(operator: Operator, x: Array, array: ArraySize | None) -> Lowered | None:
+    """The jobs that compute the operator on `x`, or None if the hardware has no part in it."""
+    if isinstance(operator, Depthwise):
+        return _lower_depthwise(operator, as_images(x), array)
+    if isinstance(operator, Convolution):
+        return _lower_convolution(operator, as_images(x))
+    if isinstance(operator, MatMul):
+        rows = x.reshape(1, -1, operator.depth)
+        return Lowered(_jobs(operator, rows, operator.w[None]), np.concatenate)
+    if isinstance(operator, Quantize):
+        return Lowered([operator.job(x)], np.concatenate)
     return None
 
 
-def _job(layer: MacLayer, x: Array, w: Array, bias: Array, output: Requantization) -> Job:
-    bits, overflow = layer.settings.accumulator.bits, layer.settings.acc_overflow
-    return MatmulJob(x, w, layer.x_zero_point, layer.w_zero_point, bias, output, bits, overflow)
+def matmul_shapes(work: Workload, array: ArraySize) -> list[tuple[int, int, int]]:
+    """(M, K, N) of each job that `lower` makes of a layer that sums products."""
+    if work.window is None:
+        return [(work.x[0], work.x[1], work.channels)]
+    (images, height, width, channels), columns = work.x, work.channels // work.groups
+    if work.operator is Depthwise:
+        down, across = _best_patch(work.window, (images, height, width), columns, array)
+        rows, depth = images * down.runs * across.runs, len(down.cells) * len(across.cells)
+        return [(rows, depth, down.outputs * across.outputs * columns)] * channels
+    (rows, per_row), (taps_down, taps_across) = work.window.outputs(height, width), work.window
+    depth = taps_down.taps * taps_across.taps * channels // work.groups
+    return [(images * rows * per_row, depth, columns)] * work.groups
+
+
+def _jobs(layer: MacLayer, x: Array, w: Array, copies: int = 1) -> list[Job]:
+    """A job for each of the matrices in `x` and `w`, which share out the layer's channels.
+
+    A job's columns are its channels, `copies` times over. There may be thousands of jobs, made of
+    parts that were checked with the layer, so they are not checked again.
+    """
+
+    def shared_out(values: Array | int, dtype: object) -> Array:
+        if np.ndim(values) == 0:
+            return np.full(len(w), values, dtype)  # type: ignore[call-overload,no-any-return]
+        return np.tile(np.asarray(values, dtype).reshape(len(w), -1), copies)  # type: ignore[call-overload]
+
+    zero_points, biases = shared_out(layer.w_zero_point, w.dtype), shared_out(layer.bias, "i4")
+    outputs = [layer.output] * len(w)
+    if (r := layer.output) and r.multiplier.ndim and len(w) * copies > 1:
+        parts = (shared_out(values, values.dtype) for values in (r.multiplier, r.shift, r.scale))
+        outputs = [
+            _unchecked(Requantization, vars(r), multiplier=m, shift=n, scale=scale)
+            for m, n, scale in zip(*parts, strict=True)
+        ]
+    common = {name: getattr(layer, name) for name in ("x_zero_point", "acc_bits", "acc_overflow")}
+    return [
+        _unchecked(
+            MatmulJob,
+            common,
+            x=x[i],
+            w=w[i],
+            w_zero_point=zero_points[i, ...],
+            bias=biases[i, ...],
+            output=outputs[i],
+        )
+        for i in range(len(w))
+    ]
+
+
+def _unchecked(kind, common, **own):  # type: ignore[no-untyped-def]
+    made = object.__new__(kind)
+    set_fields(made, **common | own)
+    return made
+
+
+def _lower_convolution(layer: Convolution, images: Array) -> Lowered:
+    """A job for each group, with a row for each output position."""
+    groups, windows = layer.groups, layer.window.over(layer.window.pad(images, layer.x_zero_point))
+    x = np.moveaxis(windows.reshape(*windows.shape[:5], groups, -1), 5, 0)
+    w = layer.w.reshape(layer.depth, groups, -1).swapaxes(0, 1)
+    return Lowered(_jobs(layer, x.reshape(groups, -1, layer.depth), w), np.hstack)
 
 
 class _Run(NamedTuple):
     """Neighbouring outputs along one axis, which go side by side in the array's columns."""
 
     outputs: int
+    runs: int
     slide: Slide
     """The way of the window that covers a whole run."""
     cells: Array
@@ -64,34 +128,39 @@ class _Run(NamedTuple):
     """For each of `cells` and each output, the tap that reads the cell, or -1."""
 
     @classmethod
-    def of(cls, slide: Slide, outputs: int) -> "_Run":
+    def of(cls, slide: Slide, size: int, outputs: int) -> "_Run":
         reads = np.arange(outputs)[:, None] * slide.stride + np.arange(slide.taps) * slide.dilation
-        runs, cells = ceil(slide.outputs / outputs), np.unique(reads)
+        runs, cells = ceil(slide.outputs(size) / outputs), np.unique(reads)
         if runs == 1:
-            inside = (cells >= slide.before) & (cells < slide.before + slide.size)
+            inside = (cells >= slide.before) & (cells < slide.before + size)
             cells = cells[inside] if inside.any() else cells[:1]
         tap, between = np.divmod(cells[:, None] - reads[:, 0], slide.dilation)
         taps = np.where((between == 0) & (tap >= 0) & (tap < slide.taps), tap, -1)
         span, stride = int(reads.max()) + 1, outputs * slide.stride
-        return cls(outputs, Slide(slide.size, span, stride, 1, slide.before, runs), cells, taps)
+        after = max(0, (runs - 1) * stride + span - slide.before - size)
+        return cls(outputs, runs, Slide(span, stride, 1, slide.before, after), cells, taps)
 
 
-def _best_patch(layer: Depthwise, images: int, array: ArraySize | None) -> tuple[_Run, _Run]:
+@lru_cache(1024)
+def _best_patch(
+    window: Window, shape: tuple[int, ...], multiplier: int, array: ArraySize | None
+) -> tuple[_Run, _Run]:
     """The patch of outputs, down and across, that takes the fewest cycles."""
+    images, height, width = shape
     if array is None:
-        return _Run.of(layer.window.down, 1), _Run.of(layer.window.across, 1)
+        return _Run.of(window.down, height, 1), _Run.of(window.across, width, 1)
 
     def cycles(patch: tuple[_Run, _Run]) -> int:
         down, across = patch
         depth = len(down.cells) * len(across.cells)
-        columns = down.outputs * across.outputs * layer.multiplier
+        columns = down.outputs * across.outputs * multiplier
         used = (min(array.cols, columns - first) for first in range(0, columns, array.cols))
         strip = sum(max(depth, array.drain_beats(cols)) for cols in used)
-        return ceil(images * down.slide.outputs * across.slide.outputs / array.rows) * strip
+        return ceil(images * down.runs * across.runs / array.rows) * strip
 
     downs, acrosses = (
-        [_Run.of(slide, n + 1) for n in range(min(slide.outputs, array.cols))]
-        for slide in (layer.window.down, layer.window.across)
+        [_Run.of(slide, size, n + 1) for n in range(min(slide.outputs(size), array.cols))]
+        for slide, size in zip(window, (height, width), strict=True)
     )
     fitting = ((d, a) for d, a in product(downs, acrosses) if d.outputs * a.outputs <= array.cols)
     return min(fitting, key=cycles)
@@ -103,40 +172,28 @@ def _lower_depthwise(layer: Depthwise, images: Array, array: ArraySize | None) -
     k runs over the cells under a patch, row by row, with weight 0 where an output does not read
     a cell. Adding 0 changes no accumulator, so each sees its own terms in their own order.
     """
-    down, across = _best_patch(layer, len(images), array)
-    channels, multiplier = images.shape[3], layer.multiplier
+    channels, multiplier = layer.inputs, layer.multiplier
+    down, across = _best_patch(layer.window, images.shape[:3], multiplier, array)
     patch, depth = down.outputs * across.outputs, len(down.cells) * len(across.cells)
 
     window = Window(down.slide, across.slide)
-    cells = window.over(window.pad(images, layer.x_zero_point))
+    cells = window.over(window.pad(images, layer.x_zero_point))[:, : down.runs, : across.runs]
     cells = cells[:, :, :, down.cells[:, None], across.cells]
     x = np.moveaxis(cells, 5, 0).reshape(channels, -1, depth)
 
-    taps = layer.w.reshape(layer.window.down.taps, -1, channels, multiplier)
-    taps = np.pad(taps, [(0, 1), (0, 1), (0, 0), (0, 0)])  # what tap -1 finds
+    taps = np.empty(np.add(layer.w.shape, [1, 1, 0]), layer.w.dtype)
+    taps[...], taps[:-1, :-1] = layer.w_zero_point, layer.w  # tap -1 finds weight 0
     banded = taps[down.taps[:, None, :, None], across.taps[None, :, None, :]]
-    w = np.moveaxis(banded, 4, 0).reshape(channels, depth, patch * multiplier)
-
-    r = layer.output
-    bias, m, n = (
-        np.tile(np.broadcast_to(values, channels * multiplier).reshape(channels, -1), patch)
-        for values in (layer.bias, r.multiplier, r.shift)
-    )
-    modes = (r.zero_point, r.format, r.method, r.rounding, r.overflow)
-    limits = (r.activation_min, r.activation_max)
-    jobs = [
-        _job(layer, x[c], w[c], bias[c], Requantization(m[c], n[c], *modes, *limits))
-        for c in range(channels)
-    ]
+    w = np.moveaxis(banded.reshape(depth, patch, channels, multiplier), 2, 0)
 
     def gather(parts: list[Array]) -> Array:
-        patches = np.reshape(
-            parts, (channels, -1, *window.outputs, down.outputs, across.outputs, multiplier)
+        patches = np.concatenate(parts).reshape(
+            channels, -1, down.runs, across.runs, down.outputs, across.outputs, multiplier
         )
         whole = patches.transpose(1, 2, 4, 3, 5, 0, 6).reshape(
-            len(images), down.slide.outputs * down.outputs, -1, channels * multiplier
+            len(images), down.runs * down.outputs, -1, layer.channels
         )
-        rows, columns = layer.window.outputs
+        rows, columns = layer.window.outputs(*images.shape[1:3])
         return whole[:, :rows, :columns]
 
-    return Lowered(jobs, gather)
+    return Lowered(_jobs(layer, x, w.reshape(channels, depth, -1), patch), gather)

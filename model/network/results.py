@@ -1,45 +1,69 @@
 """What a run of a network gives: its tensors, and figures for each layer."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..arrays import Array
+from .workloads import Workload
+
+_SUMMED = "macs cycles bytes_read bytes_written overflowed acc_overflowed mismatches"
 
 
 @dataclass
 class Layer:
-    """What one operator did, over all samples."""
+    """What one node did, over all samples."""
 
     index: int
     operator: str
     tensor: int
-    """The index of its output, whose name and shape follow."""
+    """The index of its first output, whose name and shape follow."""
     name: str
     shape: tuple[int, ...]
     on: str = "model"
+    """The model, an engine, or the real runtime that computed it."""
     macs: int = 0
     cycles: int | None = None
     utilization: float | None = None
+    bytes_read: int | None = None
+    bytes_written: int | None = None
     overflowed: int = 0
     """Codes that saturated or wrapped."""
     acc_overflowed: int = 0
     """Accumulators that overflowed in any addition."""
     acc_bits_needed: int | None = None
     """The narrowest accumulator that would have held every running sum."""
+    acc_bits_safe: int | None = None
+    """The narrowest that holds every running sum of every possible input."""
     mismatches: int = 0
     """Elements at which the engine and the model differ."""
+    work: Counter[tuple[Workload, ...]] = field(default_factory=Counter, repr=False)
+    """How often hardware was, or would be, given each series of calls."""
+
+    def include(self, other: "Layer") -> None:
+        """Add the figures of the same layer on other samples."""
+        for name in _SUMMED.split():
+            if getattr(other, name) is not None:
+                setattr(self, name, (getattr(self, name) or 0) + getattr(other, name))
+        for name in ("acc_bits_needed", "acc_bits_safe"):
+            setattr(self, name, max(getattr(self, name) or 0, getattr(other, name) or 0) or None)
+        self.work.update(other.work)
+
+    def find_utilization(self, cells: int | None) -> None:
+        busy = self.macs and self.cycles and cells
+        self.utilization = self.macs / (self.cycles * cells) if busy else None  # type: ignore[operator]
 
 
 @dataclass(frozen=True)
-class Mismatch:
+class LayerMismatch:
     """The first element at which an engine and the model differ, given the same layer input."""
 
     layer: int
     operator: str
     tensor: int
     element: tuple[int, ...]
-    """Its index in that tensor of `Run.tensors`."""
+    """Its index in that tensor of `Run.tensors`. It is empty if only a count of flags differs."""
     part: str
     """What differs: the code `y`, or its flag `overflowed` or `acc_overflowed`."""
     model: int
@@ -47,9 +71,11 @@ class Mismatch:
 
     def __str__(self) -> str:
         flag = "" if self.part == "y" else f", flag {self.part}"
+        place = f"element t{self.tensor}{list(self.element)}{flag}"
         return (
-            f"layer {self.layer} ({self.operator}), element t{self.tensor}{list(self.element)}"
-            f"{flag}: the model gives {self.model}, the RTL {self.rtl}"
+            f"layer {self.layer} ({self.operator}), "
+            f"{place if self.element else f'the count of {self.part}'}: "
+            f"the model gives {self.model}, the RTL {self.rtl}"
         )
 
 
@@ -57,13 +83,17 @@ class Mismatch:
 class Run:
     """The results of a network. Arrays have samples on axis 0."""
 
-    layers: list[Layer]
+    layers: list[Layer] = field(default_factory=list)
     outputs: list[Array] = field(default_factory=list)
     tensors: dict[int, Array] = field(default_factory=dict)
-    """Each operator's output, by its tensor's index."""
-    mismatch: Mismatch | None = None
+    """Each operator's every output, by its tensor's index."""
+    mismatch: LayerMismatch | None = None
+    differences: list[str] = field(default_factory=list)
+    """Where these inputs would get another answer from the profile's runtime."""
     seconds: float = 0.0
     """For the inferences alone: not for making the plan, nor for `acc_bits_needed`."""
+    cells: int | None = None
+    """Of the array whose cycles the layers give."""
 
     @property
     def output(self) -> Array:
@@ -73,3 +103,16 @@ class Run:
     def predictions(self) -> Array:
         """For each sample, the place of its largest output; the first, if several tie."""
         return np.asarray(self.output.reshape(len(self.output), -1).argmax(axis=1))
+
+    def include(self, other: "Run") -> None:
+        """Add the figures, but not the arrays, of a run on other samples."""
+        if self.layers:
+            for layer, more in zip(self.layers, other.layers, strict=True):
+                layer.include(more)
+                layer.find_utilization(other.cells)
+        else:
+            self.layers, self.cells = other.layers, other.cells
+        found = filter(None, (self.mismatch, other.mismatch))
+        self.mismatch = min(found, key=lambda m: (m.layer, m.element), default=None)
+        self.differences = list(dict.fromkeys(self.differences + other.differences))
+        self.seconds += other.seconds

@@ -1,38 +1,58 @@
 """Between users' arrays, which have samples on axis 0, and inferences of the file's shapes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array, integers, numbers, reals
 from ..errors import InputError
-from .graph import Network, Tensor
+from .formats import as_network
+from .graph import ANY_SIZE, Network, Tensor
 
-Inputs = ArrayLike | Sequence[ArrayLike]
-"""An array, or for a network with several inputs a sequence of one array for each."""
+Inputs = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
+"""An array; or one for each of the network's inputs, in their order or by their names."""
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Inferences that go through a network together."""
+
+    first: int
+    """The number of its first inference."""
+    values: dict[int, Array]
+    """For each input tensor's index."""
+    batch: int
+    """How many samples an inference takes."""
+
+    def __len__(self) -> int:
+        return len(next(iter(self.values.values())))
+
+    def arranged(self, values: Array) -> Array:
+        """A tensor of all inferences, with its own batch axis, if it has one, joined to theirs."""
+        if values.shape[1:2] == (self.batch,):
+            return values.reshape(len(values) * self.batch, *values.shape[2:])
+        return values
 
 
 class Samples:
     """The checked inputs of a run. With `as_reals`, floats may stand in for an input of codes."""
 
-    def __init__(self, network: Network, inputs: Inputs, as_reals: bool = False) -> None:
-        several = len(network.inputs) > 1
-        given = list(inputs) if several and isinstance(inputs, list | tuple) else [inputs]
-        if len(given) != len(network.inputs):
-            listed = ", ".join(map(str, network.inputs))
-            raise InputError(f"{network.name} takes an array for each of its inputs: {listed}")
-        arrays = [numbers("the input", array) for array in given]  # type: ignore[arg-type]
-        self.values = {
-            tensor.index: _inferences(tensor, _typed(tensor, array, as_reals))
-            for tensor, array in zip(network.inputs, arrays, strict=True)
-        }
+    def __init__(
+        self, network: Network | str | PathLike[str], inputs: Inputs, as_reals: bool = False
+    ) -> None:
+        network = as_network(network)
+        arrays = list(map(_array, network.inputs, _one_for_each(network, inputs)))
+        self._types = {t.index: _type(t, x, as_reals) for t, x in zip(network.inputs, arrays)}  # noqa: B905
+        self.values = {t.index: _inferences(t, x) for t, x in zip(network.inputs, arrays)}  # noqa: B905
         counts = [len(values) for values in self.values.values()]
         if len(set(counts)) > 1:
             raise InputError(f"the inputs hold different numbers of samples: {counts}")
         self.inferences = counts[0]
-        shape = network.inputs[0].shape
+        shape = self.values[network.inputs[0].index].shape[1:]
         self.batch = shape[0] if arrays[0].ndim == len(shape) > 1 else 1
         """How many samples an inference takes."""
 
@@ -44,45 +64,102 @@ class Samples:
         self.inferences = min(self.inferences, math.ceil(samples / self.batch))
         self.values = {index: array[: self.inferences] for index, array in self.values.items()}
 
+    def groups(self, size: int) -> Iterator[Group]:
+        """Each is converted only when it is wanted, so the samples may lie in a mapped file."""
+        for first in range(0, self.inferences, size):
+            values = {
+                index: _converted(array[first : first + size], self._types[index])
+                for index, array in self.values.items()
+            }
+            yield Group(first, values, self.batch)
+
     def labels(self, labels: ArrayLike, output: Tensor) -> Array:
         """`labels` as a class for each sample of `output`. They may also come one-hot."""
-        answers = self.inferences * (self.batch if output.shape[:1] == (self.batch,) else 1)
-        array, classes = numbers("labels", labels), self.inferences * output.size // answers
-        if array.shape == (answers, classes) and classes > 1:
+        batched = output.shape[:1] in ((self.batch,), (ANY_SIZE,))
+        each = output.shape[1:] if batched else output.shape
+        answers, array = self.inferences * (self.batch if batched else 1), numbers("labels", labels)
+        classes = math.prod(each) if output.shape and ANY_SIZE not in each else None
+        if array.ndim == 2 and array.shape == (answers, classes or array.shape[1]) != (answers, 1):
             hot = integers("labels", array, 0, 1)
             if (hot.sum(axis=1) == 1).all():
                 return np.asarray(hot.argmax(axis=1))
         if array.size != answers or np.squeeze(array).ndim > 1:
             raise InputError(f"{answers} samples need {answers} labels, not shape {array.shape}")
-        return integers("labels", array.ravel(), 0, classes - 1)
-
-    def arranged(self, values: Array) -> Array:
-        """A tensor of all inferences, with its own batch axis, if it has one, joined to theirs."""
-        if values.shape[1:2] == (self.batch,):
-            return values.reshape(-1, *values.shape[2:])
-        return values
+        return integers("labels", array.ravel(), 0, (classes or 1 << 31) - 1)
 
 
-def _typed(tensor: Tensor, array: Array, as_reals: bool) -> Array:
-    floats = array.dtype.kind == "f"
-    if as_reals or (floats and tensor.type == "float32"):
-        return reals("the input", array)
-    if array.dtype != tensor.type:
-        hint = "; --reals quantizes it with that tensor's scale" if floats else ""
-        raise InputError(f"the input is {array.dtype}, but {tensor} is {tensor.type}{hint}")
+def _one_for_each(network: Network, inputs: Inputs) -> list[ArrayLike]:
+    names = [tensor.name for tensor in network.inputs]
+    if isinstance(inputs, Mapping):
+        given = [inputs[name] for name in names] if inputs.keys() == set(names) else []
+    elif isinstance(inputs, list | tuple) and len(names) > 1:
+        given = list(inputs)
+    else:
+        given = [inputs]  # type: ignore[list-item]
+    if len(given) != len(names):
+        listed = ", ".join(map(str, network.inputs))
+        raise InputError(f"{network.name} takes an array for each of its inputs: {listed}")
+    return given
+
+
+def _array(tensor: Tensor, given: ArrayLike) -> Array:
+    """A set of samples may be of any size. Python's own integers have no type to disagree."""
+    if isinstance(given, np.ndarray) and (given.dtype.kind in "iuf" or given.dtype == tensor.type):
+        return given
+    array = numbers("the input", given)
+    if isinstance(given, list | tuple | int) and array.dtype == np.int64:
+        if np.dtype(tensor.type).kind not in "iu":
+            return array.astype(tensor.type)
+        limits = np.iinfo(tensor.type)
+        return integers("the input", array, limits.min, limits.max, tensor.type)
     return array
 
 
+def _type(tensor: Tensor, array: Array, as_reals: bool) -> str:
+    """What the input is converted to, where that changes nothing that was meant."""
+    floats, takes_floats = array.dtype.kind == "f", tensor.type.startswith("float")
+    if takes_floats and (floats or as_reals):
+        return tensor.type
+    if as_reals and (tensor.scale.size or floats):
+        tensor.quantization()
+        return "float32"
+    indices = tensor.type in ("int32", "int64") and array.dtype in ("int32", "int64")
+    if array.dtype.name != tensor.type and not indices:
+        quantizable = floats and tensor.scale.size
+        hint = "; --reals quantizes it with that tensor's scale" if quantizable else ""
+        raise InputError(f"the input is {array.dtype}, but {tensor} is {tensor.type}{hint}")
+    return tensor.type
+
+
+def _converted(array: Array, type: str) -> Array:
+    if type == "float32":
+        return reals("the input", array)
+    if type == "int32":
+        return integers("the input", array, -(1 << 31), (1 << 31) - 1, type)
+    return np.asarray(array, type)
+
+
 def _inferences(tensor: Tensor, array: Array) -> Array:
-    shape, given = tensor.shape, array.shape
+    """The array as inferences. A first axis of any size takes one sample at a time."""
+    given = array.shape
+    shape = tensor.shape if tensor.ranked else (ANY_SIZE,) * len(given)
     if not array.size:
         raise InputError(f"the input holds no samples: its shape is {given}")
-    stacked = shape in (given, given[1:], (1, *given))
-    joined = len(given) == len(shape) > 0 and given[1:] == shape[1:] and given[0] % shape[0] == 0
-    if stacked or (joined and (len(shape) > 1 or shape == (1,))):
-        return array.reshape(-1, *shape)
-    each = shape[1:] if shape[:1] == (1,) else shape
+    if shape[:1] == (ANY_SIZE,) and len(shape) > 1 and len(given) <= len(shape):
+        shape = (1, *shape[1:])
+
+    def suits(sizes: tuple[int, ...], declared: tuple[int, ...]) -> bool:
+        pairs = zip(sizes, declared, strict=False)
+        return len(sizes) == len(declared) and all(d in (size, ANY_SIZE) for size, d in pairs)
+
+    for each in (given, given[1:], (1, *given)):
+        if suits(each, shape):
+            return array.reshape(-1, *each)
+    joined = given and shape and suits(given[1:], shape[1:]) and given[0] % (shape[0] or 1) == 0
+    if joined and shape[0] and (len(shape) > 1 or shape == (1,)):
+        return array.reshape(-1, shape[0], *given[1:])
+    sizes = ["any" if size == ANY_SIZE else str(size) for size in shape[shape[:1] == (1,) :]]
     raise InputError(
-        f"the input has shape {given}, but {tensor} has shape {shape}: "
-        f"give ({', '.join(['N', *map(str, each)])}) for N samples"
+        f"the input has shape {given}, but {tensor} has shape {tensor.shape}: "
+        f"give ({', '.join(['N', *sizes])}) for N samples"
     )

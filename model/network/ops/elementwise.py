@@ -1,118 +1,144 @@
 """Operators that work element by element. Those on codes become tables of every answer."""
 
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from ...arrays import Array
+from ...differences import quantize_differences, sentences
 from ...errors import InputError
-from ...formats import INT32
+from ...fast import requantize
+from ...formats import Overflow
 from ...jobs import QuantizeJob
 from ...overflow import Flagged
-from ...quantization import dequantize as dequantized
-from ...quantization import quantize as quantized
-from ...requantization import multiplier_and_shift, requantize, rescale
-from ..graph import CODE_TYPES, Operator, Tensor
-from ..steps import FIXED_POINT, RELU, RELU6, Outcome, Settings, Step, count, output_stage
-
-# ADD and SUB bring their operands to a common scale with this many bits to spare.
-_SPARE_BITS = 20
+from ...profiles import Profile
+from ...quantization import Quantization
+from ...requantization import Requantization, rescale
+from ..operators import Computed, Operator, count
 
 
-def add(op: Operator, settings: Settings) -> Step:
-    a, b = op.input(0), op.input(1)
-    common = 2 * max(_scale(a), _scale(b))
-
-    def aligned(tensor: Tensor) -> Array:
-        m, n = multiplier_and_shift(_scale(tensor) / common)
-        method, rounding = FIXED_POINT.requantize_method, FIXED_POINT.requantize_rounding
-        return rescale(_centred(tensor) << _SPARE_BITS, m, n, method, rounding)
-
-    sums = (np.subtract if op.kind == "SUB" else np.add).outer(aligned(a), aligned(b))
-    scale = common / (_scale(op.output) * 2**_SPARE_BITS)
-    return _binary(op, requantize(sums.astype(INT32.dtype), output_stage(op, settings, scale)))
+def every_code(type: Any) -> Array:
+    """Of int8 or uint8, in the order of their bytes, which index the tables."""
+    return np.arange(256, dtype=np.uint8).view(type)
 
 
-def multiply(op: Operator, settings: Settings) -> Step:
-    a, b = op.input(0), op.input(1)
-    stage = output_stage(op, settings, _scale(a) * _scale(b) / _scale(op.output))
-    return _binary(op, requantize(np.outer(_centred(a), _centred(b)), stage))
+def broadcast_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(a, b)
+    except ValueError as error:
+        raise InputError(f"shapes {a} and {b} do not broadcast") from error
 
 
-def relu(op: Operator, settings: Settings) -> Step:
-    if op.kind == "RELU6" and settings.profile.name == "tflite-micro":
-        # TFLite Micro clamps the input's codes, and takes no notice of the output's scale.
-        low, high = quantized([0, 6], op.input().quantization(), FIXED_POINT).values
-        codes = _every_code(op.input()).clip(low, high)
-        return _unary(Flagged(codes, np.zeros(codes.shape, bool)))
-    activation = RELU6 if op.kind == "RELU6" else RELU
-    stage = output_stage(
-        op, settings, _scale(op.input()) / _scale(op.output), activation=activation
-    )
-    return _unary(requantize(_centred(op.input()), stage))
+def same_rank(*operands: Array) -> list[Array]:
+    """Ready to broadcast: axes of 1 go in behind the one that counts the inferences."""
+    rank = max(x.ndim for x in operands)
+    return [x.reshape(len(x), *[1] * (rank - x.ndim), *x.shape[1:]) for x in operands]
 
 
-class Quantize:
+@dataclass(frozen=True, eq=False)
+class Quantize(Operator):
     """Float32 to codes, which the hardware's quantizer can do."""
 
-    def __init__(self, tensor: Tensor, settings: Settings) -> None:
-        self.quantization, self.settings = tensor.quantization(), settings
+    quantization: Quantization
+    profile: Profile
+    overflow: Overflow = Overflow.SATURATE
 
     def job(self, x: Array) -> QuantizeJob:
-        return QuantizeJob(x, self.quantization, self.settings.profile, self.settings.overflow)
+        return QuantizeJob(x, self.quantization, self.profile, self.overflow)
 
-    def __call__(self, x: Array) -> Outcome:
-        result = self.job(x).compute()
-        return Outcome(result.y, count(result.overflowed))
+    def compute(self, *operands: Array) -> Computed:
+        result = self.job(*operands).compute()
+        return Computed(result.y, count(result.overflowed))
 
-
-def quantize(op: Operator, settings: Settings) -> Step:
-    x = op.input()
-    x.require_type("float32", *CODE_TYPES)
-    if x.type == "float32":
-        return Quantize(op.output, settings)
-    stage = output_stage(op, settings, _scale(x) / _scale(op.output))
-    return _unary(requantize(_centred(x), stage))
+    def differences(self, *operands: Array) -> list[str]:
+        [x] = operands
+        return sentences(quantize_differences(x, self.quantization, self.profile))
 
 
-def dequantize(op: Operator, settings: Settings) -> Step:
-    op.output.require_type("float32")
-    reals = dequantized(_every_code(op.input()), op.input().quantization())
-    return _unary(Flagged(reals, np.zeros(reals.shape, bool)))
+@dataclass(frozen=True, eq=False)
+class Lookup(Operator):
+    """Any function of one code. The tables are in the order of `every_code`."""
+
+    values: Array
+    overflowed: Array | None = None
+
+    def compute(self, *operands: Array) -> Computed:
+        [x] = operands
+        return _look_up(self.values, self.overflowed, x.view(np.uint8).astype(np.intp))
 
 
-def _scale(tensor: Tensor) -> float:
-    return float(tensor.quantization().scale)
+@dataclass(frozen=True, eq=False)
+class Pairwise(Operator):
+    """A function of two codes, whose tensors broadcast."""
 
+    _tables: dict[Any, Flagged] = field(default_factory=dict, init=False, repr=False)
 
-def _every_code(tensor: Tensor) -> Array:
-    """In the order of their bytes, which index the tables."""
-    tensor.require_type(*CODE_TYPES)
-    return np.arange(256, dtype=np.uint8).view(tensor.type)
+    @abstractmethod
+    def formula(self, a: Array, b: Array) -> Flagged:
+        """For int32 codes that broadcast."""
 
-
-def _centred(tensor: Tensor) -> Array:
-    return _every_code(tensor).astype(np.int32) - int(tensor.quantization().zero_point)
-
-
-def _unary(table: Flagged) -> Step:
-    return lambda x: _look_up(table, x.view(np.uint8).astype(np.intp))
-
-
-def _binary(op: Operator, table: Flagged) -> Step:
-    shapes = op.input(0).shape, op.input(1).shape
-    try:
-        shape = np.broadcast_shapes(*shapes)
-    except ValueError as error:
-        raise InputError(f"shapes {shapes[0]} and {shapes[1]} do not broadcast") from error
-    op.require_output_shape(shape)
-    a_shape, b_shape = ((-1, *[1] * (len(shape) - len(own)), *own) for own in shapes)
-
-    def step(a: Array, b: Array) -> Outcome:
-        row = a.view(np.uint8).reshape(a_shape).astype(np.uint16)
+    def compute(self, *operands: Array) -> Computed:
+        a, b = same_rank(*operands)
+        if (types := (a.dtype, b.dtype)) not in self._tables:
+            every_a, every_b = (every_code(type).astype(np.int32) for type in types)
+            self._tables[types] = self.formula(every_a[:, None], every_b)
+        row = a.view(np.uint8).astype(np.uint16)
         row <<= 8
-        return _look_up(table, (row | b.view(np.uint8).reshape(b_shape)).astype(np.intp))
-
-    return step
+        return _look_up(*self._tables[types], (row | b.view(np.uint8)).astype(np.intp))
 
 
-def _look_up(table: Flagged, index: Array) -> Outcome:
-    return Outcome(table.values.take(index), count(table.overflowed.take(index)))
+class Aligned(NamedTuple):
+    """How an operand of `Add` comes to the common scale."""
+
+    zero_point: int
+    multiplier: int
+    shift: int
+
+
+@dataclass(frozen=True, eq=False)
+class Add(Pairwise):
+    """Each operand is centred, given `spare_bits` and scaled; `output` scales their sum.
+
+    The operands are scaled by the method and rounding of `output`.
+    """
+
+    a: Aligned
+    b: Aligned
+    output: Requantization
+    subtract: bool = False
+    spare_bits: int = 20
+
+    def formula(self, a: Array, b: Array) -> Flagged:
+        def aligned(codes: Array, way: Aligned) -> Array:
+            spread = (codes - way.zero_point) << self.spare_bits
+            m, n = np.array(way.multiplier), np.array(way.shift)
+            return rescale(spread, m, n, self.output.method, self.output.rounding)
+
+        a, b = aligned(a, self.a), aligned(b, self.b)
+        return requantize(a - b if self.subtract else a + b, self.output)
+
+
+@dataclass(frozen=True, eq=False)
+class Multiply(Pairwise):
+    a_zero_point: int
+    b_zero_point: int
+    output: Requantization
+
+    def formula(self, a: Array, b: Array) -> Flagged:
+        return requantize((a - self.a_zero_point) * (b - self.b_zero_point), self.output)
+
+
+@dataclass(frozen=True, eq=False)
+class Extreme(Operator):
+    """The larger or the smaller of two codes as they are, whatever their scales."""
+
+    larger: bool
+
+    def compute(self, *operands: Array) -> Computed:
+        return Computed((np.maximum if self.larger else np.minimum)(*same_rank(*operands)))
+
+
+def _look_up(values: Array, overflowed: Array | None, index: Array) -> Computed:
+    return Computed(values.take(index), 0 if overflowed is None else count(overflowed.take(index)))

@@ -1,60 +1,65 @@
-"""AVERAGE_POOL_2D, MAX_POOL_2D and MEAN."""
+"""Pools, and the mean along axes."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...arrays import Array
-from ...errors import InputError
-from ...formats import INT8, INT32, MAX_SHIFT
-from ...overflow import clamp
-from ...requantization import BlockRequantizer
+from ...fast import requantize
+from ...formats import Rounding
+from ...requantization import Requantization
 from ...rounding import round_float
-from ..graph import Operator, axis_of
-from ..steps import FIXED_POINT, Outcome, Settings, Step, activation_range, count, output_stage
-from ..windows import Window
+from ..operators import Computed, Operator, count
+from ..windows import Window, as_images
 
 _TAPS = (3, 4)
 
 
-def pool(op: Operator, settings: Settings) -> Step:
-    """Pools work on raw codes, and on the cells inside the image only."""
-    window = Window.of(op, op.options.get("FilterHeight", 0), op.options.get("FilterWidth", 0))
-    (images, *image), limits = op.input().shape, activation_range(op)
-    op.require_output_shape((images, *window.outputs, image[2]))
+@dataclass(frozen=True, eq=False)
+class Pool(Operator):
+    """On (..., rows, columns, channels): on raw codes, and on the cells inside the image only."""
 
-    def windows(x: Array, fill: int) -> Array:
-        return window.over(window.pad(x, fill))
+    window: Window
+    low: int
+    """The result is clamped to `low..high`."""
+    high: int
 
-    cells = windows(np.ones((1, *image[:2], 1), np.int8), 0).sum(_TAPS)
+    def _windows(self, x: Array, fill: int) -> Array:
+        return self.window.over(self.window.pad(as_images(x), fill))
 
-    def step(x: Array) -> Outcome:
-        if op.kind == "MAX_POOL_2D":
-            y = windows(x.reshape(-1, *image), INT8.qmin).max(_TAPS)
-        else:
-            # A quotient of such small integers is a tie in float64 only if it truly is one.
-            means = windows(x.reshape(-1, *image), 0).sum(_TAPS, np.int32) / cells
-            y = round_float(means, FIXED_POINT.requantize_rounding).astype(np.int8)
-        return Outcome(clamp(y, *limits).reshape(len(x), *op.output.shape))
-
-    return step
+    def _clamped(self, x: Array, y: Array) -> Computed:
+        codes = np.minimum(np.maximum(y, self.low), self.high).astype(x.dtype)
+        return Computed(codes.reshape(*x.shape[:-3], *y.shape[1:]))
 
 
-def mean(op: Operator, settings: Settings) -> Step:
-    x, rank = op.input().quantization(), len(op.input().shape)
-    axes = tuple({1 + axis_of(axis, rank) for axis in op.integers(1).flat})
-    cells = int(np.prod([op.input().shape[axis - 1] for axis in axes]))
-    if cells << INT8.bits > INT32.qmax:
-        raise InputError(f"the sum of {cells:,} cells may not fit the runtimes' int32")
-    stage = output_stage(op, settings, float(x.scale) / float(op.output.quantization().scale))
-    # The division by the count goes into the multiplier, rounded down.
-    more = min(cells.bit_length() - 1, MAX_SHIFT - int(stage.shift))
-    multiplier = (stage.multiplier << more) // cells
-    requantize = BlockRequantizer(replace(stage, multiplier=multiplier, shift=stage.shift + more))
+class MaxPool(Pool):
+    def compute(self, *operands: Array) -> Computed:
+        [x] = operands
+        return self._clamped(x, self._windows(x, np.iinfo(x.dtype).min).max(_TAPS))
 
-    def step(values: Array) -> Outcome:
-        sums = values.sum(axes, np.int32, keepdims=bool(op.options.get("KeepDims")))
-        codes, flags = requantize(sums - cells * int(x.zero_point))
-        return Outcome(codes.reshape(sums.shape), count(flags))
 
-    return step
+class AveragePool(Pool):
+    """Ties round away from zero."""
+
+    def compute(self, *operands: Array) -> Computed:
+        [x] = operands
+        cells = self._windows(np.ones((*x.shape[-3:-1], 1), np.int8), 0).sum(_TAPS)
+        # A quotient of such small integers is a tie in float64 only if it truly is one.
+        means = self._windows(x, 0).sum(_TAPS, np.int32) / cells
+        return self._clamped(x, round_float(means, Rounding.HALF_AWAY))
+
+
+@dataclass(frozen=True, eq=False)
+class Mean(Operator):
+    """The sum of the centred codes along `axes`. The division is part of `output`'s scale."""
+
+    axes: tuple[int, ...]
+    keep_axes: bool
+    x_zero_point: int
+    output: Requantization
+
+    def compute(self, *operands: Array) -> Computed:
+        [x] = operands
+        sums = x.sum(tuple(axis + 1 for axis in self.axes), np.int32, keepdims=self.keep_axes)
+        codes, flags = requantize(sums - x.size // sums.size * self.x_zero_point, self.output)
+        return Computed(codes, count(flags))

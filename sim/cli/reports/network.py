@@ -31,7 +31,7 @@ def describe_run(plan: Plan, samples: Samples, run: Run, labels: Array | None) -
         "network": plan.network.name,
         "samples": len(samples),
         "profile": settings.profile.name,
-        "acc_bits": settings.accumulator.bits,
+        "acc_bits": settings.acc_bits,
         "acc_overflow": settings.acc_overflow,
         "overflow": settings.overflow,
         "macs": sum(layer.macs for layer in layers),
@@ -39,7 +39,7 @@ def describe_run(plan: Plan, samples: Samples, run: Run, labels: Array | None) -
         "acc_overflowed": sum(layer.acc_overflowed for layer in layers),
         "acc_bits_needed": max(layer.acc_bits_needed or 0 for layer in layers) or None,
         "seconds": run.seconds,
-        "layers": [asdict(layer) for layer in layers],
+        "layers": [{k: v for k, v in vars(layer).items() if k != "work"} for layer in layers],
         "predictions": run.predictions,
     }
     if labels is not None:

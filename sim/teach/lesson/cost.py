@@ -86,15 +86,16 @@ def _one_overflow(
     classifier: Classifier, bits: int, wide: Run, runs: dict[Overflow, Run]
 ) -> dict[str, Any]:
     """A clear digit that wrap misreads by changing few neurons, and the running sum of one."""
-    stage = next(s for s in Plan(classifier.network).stages if isinstance(s.step, MacLayer))
-    hidden, wrapping = stage.operator.output.index, runs[Overflow.WRAP]
+    node = next(n for n in Plan(classifier.network).nodes if isinstance(n.operator, MacLayer))
+    assert isinstance(node.operator, MacLayer)
+    hidden, wrapping = node.outputs[0].index, runs[Overflow.WRAP]
     change = np.abs(wrapping.tensors[hidden].astype(int) - wide.tensors[hidden])
     changed = np.count_nonzero(change, axis=1)
     wrong = _newly_wrong(wrapping, wide, classifier.labels)
     sample = min(wrong[changed[wrong] > 0], key=lambda i: (-int(wide.output[i].max()), changed[i]))
     neuron = int(change[sample].argmax())
 
-    lowered = lower(stage.step, wide.tensors[stage.operands[0].index][sample], Build())
+    lowered = lower(node.operator, wide.tensors[node.inputs[0].index][sample], Build())
     job = lowered.jobs[0] if lowered else None
     assert isinstance(job, MatmulJob)
     x, w = job.x[0].astype(int) - job.x_zero_point, job.w.astype(int) - job.w_zero_point

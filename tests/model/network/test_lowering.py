@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qmac.model import InputError
 from qmac.model.network import Plan, Samples, digits, parse_network, run_network, run_plan, running
 from qmac.sim.engines import Build, RtlEngine
 from tests.model.network.layers import convolution, dense, random_convolution
@@ -107,9 +106,8 @@ def test_a_mismatch_names_the_first_layer_and_element(part, monkeypatch):
         assert run.tensors[found.tensor][element] == found.rtl
 
 
-def test_litert_is_refused_on_an_engine():
-    with pytest.raises(InputError, match="run it on the model"):
-        run_network(*digits()[:2], engine=JobsOnTheModel(), profile="litert")
+def test_the_host_scales_the_accumulators_that_litert_scales_in_float64():
+    require_same_as_direct(dense(), JobsOnTheModel(), profile="litert")
 
 
 @pytest.mark.parametrize("engine", [None, JobsOnTheModel()], ids=["direct", "lowered"])

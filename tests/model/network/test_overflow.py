@@ -20,12 +20,12 @@ LAYERS = {
 
 def terms_of(op, x):
     """For each output in order, what is added to its accumulator. Windows are 3x3 and SAME."""
-    w, bias = op.input(1).data.astype(int), op.input(2).data.tolist()
-    x = x.astype(int) - int(op.input().zero_point[0])
+    w, bias = op.inputs[1].data.astype(int), op.inputs[2].data.tolist()
+    x = x.astype(int) - int(op.inputs[0].zero_point[0])
     if op.kind == "FULLY_CONNECTED":
         return [[*(row * w[j]).tolist(), bias[j]] for row in x for j in range(len(w))]
     padded, sums = np.pad(x[0], [(1, 1), (1, 1), (0, 0)]), []
-    for row, column, j in product(*map(range, op.output.shape[1:])):
+    for row, column, j in product(*map(range, op.outputs[0].shape[1:])):
         window = padded[row : row + 3, column : column + 3]
         products = window * w[j] if op.kind == "CONV_2D" else window[..., j // 2] * w[0, ..., j]
         sums.append([*products.ravel().tolist(), bias[j]])
@@ -38,17 +38,22 @@ def terms_of(op, x):
 @pytest.mark.parametrize("overflow", ["saturate", "wrap"])
 def test_layers_equal_the_naive_sums(layer, bits, acc_overflow, overflow):
     network = parse_network(LAYERS[layer]().file())
-    [op], [[x]] = network.operators, random_inputs(np.random.default_rng(1), network, 1)
+    [op], [[x]] = (
+        network.subgraphs[0].operators,
+        random_inputs(np.random.default_rng(1), network, 1),
+    )
     run = run_network(network, x, acc_bits=bits, acc_overflow=acc_overflow, overflow=overflow)
 
     scales = (
-        float(op.input().scale[0]) * op.input(1).scale.astype(float) / float(op.output.scale[0])
+        float(op.inputs[0].scale[0])
+        * op.inputs[1].scale.astype(float)
+        / float(op.outputs[0].scale[0])
     )
     sums = [naive.accumulate(terms, bits, acc_overflow) for terms in terms_of(op, x)]
     codes = []
     for index, (acc, _) in enumerate(sums):
         m, n = naive.multiplier_and_shift(scales[index % len(scales)])
-        whole = naive.rescale(acc, m, n, "double", "half-away") + int(op.output.zero_point[0])
+        whole = naive.rescale(acc, m, n, "double", "half-away") + int(op.outputs[0].zero_point[0])
         codes.append(naive.fit(whole, 8, True, overflow))
     assert run.output.ravel().tolist() == [code for code, _ in codes]
     assert run.layers[0].overflowed == sum(flag for _, flag in codes)
@@ -60,7 +65,7 @@ def test_the_bits_needed_are_the_fewest_without_an_overflow(layer):
     network = parse_network(LAYERS[layer]().file())
     for seed in range(20):
         [[x]] = random_inputs(np.random.default_rng(seed), network, 1)
-        running = np.cumsum(terms_of(network.operators[0], x), axis=1)
+        running = np.cumsum(terms_of(network.subgraphs[0].operators[0], x), axis=1)
         bits = run_network(network, x).layers[0].acc_bits_needed
         assert 2 ** (bits - 2) <= max(running.max(), ~running.min()) < 2 ** (bits - 1)
 

@@ -5,43 +5,18 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from qmac.model import PROFILES, InputError, get_profile
-from qmac.model.network import NETWORK_PROFILES, Plan, load_network, parse_network, run_network
+from qmac.model.network import Plan, load_network, parse_network, run_network
 from tests.model.network.builder import VALID, Builder
 from tests.model.network.layers import convolution, dense
 from tests.model.network.runtimes import random_codes
 
 X, W, BIAS, Y = range(4)
-TYPES = schema.TensorType
 
 
 def refusal(net):
     with pytest.raises(InputError) as caught:
-        Plan(parse_network(net.file()))
+        Plan(net.file(), profile="tflite-micro")
     return str(caught.value)
-
-
-def retyped(net, **types):
-    for name, type in types.items():
-        tensor = net.graph.tensors[globals()[name]]
-        tensor.type = getattr(TYPES, type.upper())
-        if tensor.buffer:
-            net.model.buffers[tensor.buffer].data = np.zeros(tensor.shape, type).view("u1").ravel()
-    return net
-
-
-@pytest.mark.parametrize(
-    ("types", "cause"),
-    [
-        (dict.fromkeys(["X", "W", "BIAS", "Y"], "float32"), "tensor 0 ('t0') is float32: float"),
-        (dict.fromkeys(["X", "BIAS", "Y"], "float32"), "tensor 0 ('t0') is float32: hybrid"),
-        ({"X": "int16", "BIAS": "int64", "Y": "int16"}, "tensor 0 ('t0') is int16"),
-        (dict.fromkeys(["X", "W", "Y"], "uint8"), "tensor 0 ('t0') is uint8"),
-        ({"W": "float16"}, "tensor 1 ('t1') is float16"),
-        ({"BIAS": "int64"}, "tensor 2 ('t2') is int64"),
-    ],
-)
-def test_other_types_are_refused(types, cause):
-    assert f"layer 0 (FULLY_CONNECTED): {cause}" in refusal(retyped(dense(), **types))
 
 
 @pytest.mark.parametrize(
@@ -50,21 +25,18 @@ def test_other_types_are_refused(types, cause):
         (lambda g: g.tensors[Y], "shape", [1, 7, 6, 4], "gives shape (1, 7, 6, 5)"),
         (lambda g: g.tensors[X], "shape", [1, 7, 6, 4], "do not suit 4 input channels"),
         (lambda g: g.tensors[X], "shape", [7, 6, 3], "must have 4 axes"),
-        (lambda g: g.tensors[X], "shape", [-1, 7, 6, 3], "known size"),
+        (lambda g: g.tensors[X], "shape", [-2, 7, 6, 3], "known size"),
         (lambda g: g.tensors[X], "shape", [1, 1 << 20, 1 << 20, 3], "the limit"),
         (lambda g: g.tensors[X], "quantization", None, "has no scale"),
         (lambda g: g.tensors[W], "shape", [5, 3, 3, 4], "needs 180 bytes"),
         (lambda g: g.tensors[W], "buffer", 0, "which nothing has written"),
         (lambda g: g.tensors[W], "sparsity", schema.SparsityParametersT(), "sparse"),
-        (lambda g: g.tensors[W].quantization, "zeroPoint", [1] * 5, "zero point 0"),
         (lambda g: g.tensors[W].quantization, "quantizedDimension", 3, "each output channel"),
         (lambda g: g.tensors[Y].quantization, "scale", [0.0], "tensor 3 ('t3'): scale"),
         (lambda g: g.tensors[Y].quantization, "zeroPoint", [200], "outside -128..127"),
         (lambda g: g.operators[0], "inputs", [X], "input 1 is missing"),
-        (lambda g: g.operators[0], "inputs", [X, X], "must be a constant"),
         (lambda g: g.operators[0].builtinOptions, "strideW", 0, "must be positive"),
         (lambda g: g.operators[0].builtinOptions, "dilationHFactor", 1 << 30, "the limit"),
-        (lambda g: g.operators[0].builtinOptions, "fusedActivationFunction", 4, "activation"),
     ],
 )
 def test_a_faulty_layer_is_refused(place, field, value, cause):
@@ -82,15 +54,12 @@ def test_a_window_larger_than_the_image_is_refused():
 @pytest.mark.parametrize(
     ("kind", "constants", "y", "cause"),
     [
-        ("SOFTMAX", [], ((2, 3), 0.5), "scale 1/256"),
         ("RESHAPE", [[7]], ((7,), 1), "cannot become"),
         ("TRANSPOSE", [[0, 0]], ((2, 3), 1), "no order"),
         ("TRANSPOSE", [[1, 0]], ((2, 3), 1), "gives shape (3, 2)"),
         ("MEAN", [[2]], ((2,), 1), "no axis 2"),
         ("PAD", [[[0, -1], [0, 0]]], ((1, 3), 1), "0 or more"),
         ("STRIDED_SLICE", [[0], [1], [0]], ((1, 3), 1), "no stride of 0"),
-        ("CONCATENATION", [], ((2, 3), 2), "scale and zero point"),
-        ("QUANTIZE", [], ((2, 3), 1, 0, "int16"), "is int16"),
     ],
 )
 def test_other_faulty_operators_are_refused(kind, constants, y, cause):
@@ -100,17 +69,9 @@ def test_other_faulty_operators_are_refused(kind, constants, y, cause):
     assert cause in refusal(net)
 
 
-def test_every_unsupported_operator_is_named():
-    net, x = dense(), Y
-    for kind in ("TANH", "TANH", "GELU", "CUSTOM"):
-        x = net.operator(kind, [x], net.tensor((1, 11), 1))
-    net.model.operatorCodes[-1].customCode = "Mine"
-    assert "layer 1 (TANH), layer 3 (GELU), layer 4 (CUSTOM 'Mine')" in refusal(net)
-
-
 def test_profiles_that_are_not_modelled_are_refused():
     network, changed = parse_network(dense().file()), get_profile("litert").override("single")
-    for profile in [*PROFILES.keys() - NETWORK_PROFILES, changed]:
+    for profile in [*PROFILES.keys() - set(network.profiles), changed]:
         with pytest.raises(InputError, match="cannot run a network"):
             Plan(network, profile=profile)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from qmac.model.network import NETWORK_PROFILES, load_network, run_network
+from qmac.model.network import load_network, run_network
 from tests.shared import SHARED, needs_shared
 
 pytestmark = needs_shared
@@ -25,7 +25,7 @@ def require_recording(name, profile="tflite-micro", engine=None, samples=4):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("profile", NETWORK_PROFILES)
+@pytest.mark.parametrize("profile", ["tflite-micro", "litert"])
 def test_on_the_model(name, profile):
     require_recording(name, profile)
 

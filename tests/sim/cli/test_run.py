@@ -127,7 +127,6 @@ def test_the_built_in_classifier_takes_ones_own_images(qmac):
         (("x.npy", "--input", "x.npy"), "not a .tflite file"),
         (("--input", "x.npy"), "is int8, but tensor 0 ('pixels') is float32"),
         ((*OWN, "--profile", "xnnpack"), "cannot run a network"),
-        ((*OWN, "--profile", "litert", "--on", "icarus"), "run it on the model"),
         ((*OWN, "--acc-bits", 33), "from 8 to 32"),
     ],
 )

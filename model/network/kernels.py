@@ -1,0 +1,194 @@
+"""The model's way through a layer that sums products.
+
+All that does not depend on the input is worked out once, and the input goes through in blocks
+that stay in the cache.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..accumulation import accumulate
+from ..arrays import BLOCK, Array
+from ..fast import EXACT_IN_FLOAT32, BlockRequantizer, needed_bits, sum_products, worth_compiling
+from ..formats import Format
+from ..headroom import extreme_sums, width_of
+from ..overflow import Flagged
+from .operators import count
+from .windows import Window
+
+if TYPE_CHECKING:
+    from .ops.mac_layers import MacLayer
+
+_BLOCK_OUTPUTS = 2 * BLOCK
+_BLOCK_OPERANDS = 6 * BLOCK
+_LARGEST_CODE = 255
+
+
+class Weights:
+    """(K, channels), less their zero points, and what follows from them alone."""
+
+    def __init__(self, w: Array, zero_point: Array | int) -> None:
+        self.centred: Array = np.subtract(w, zero_point, dtype=np.float32, order="C")
+        self.negative, self.positive = extreme_sums(self.centred, 0, 1)
+        self.totals = self.positive + self.negative
+        self.heaviest = int((self.positive - self.negative).max())
+        """The largest sum of a channel's magnitudes."""
+
+    def extremes(self, x_low: int, x_high: int) -> Array:
+        """The least and the greatest sum of each channel."""
+        ends = np.array([[x_low], [x_high]])
+        return np.asarray(ends * self.positive + ends[::-1] * self.negative)
+
+    @cached_property
+    def stretch(self) -> int:
+        """How many terms at a time have a sum that is exact in float32, in any order."""
+        depth, heaviest = len(self.centred), self.heaviest
+        while _LARGEST_CODE * heaviest > EXACT_IN_FLOAT32:
+            depth = (depth + 1) // 2
+            starts = np.arange(0, len(self.centred), depth)
+            heaviest = np.add.reduceat(np.abs(self.centred), starts, dtype=np.float64).max()
+        return depth
+
+
+class Kernel:
+    """A layer, prepared for images of one shape and type."""
+
+    def __init__(self, layer: "MacLayer", image: tuple[int, ...], type: np.dtype) -> None:  # type: ignore[type-arg]
+        self._layer, self._w = layer, layer.weights.centred
+        self._window: Window = getattr(layer, "window", Window())
+        self._groups: int = getattr(layer, "groups", 1)
+        self._multiplier: int | None = getattr(layer, "multiplier", None)
+        self._bias = np.zeros(layer.channels, np.int64) + layer.bias
+        self._format = Format(layer.acc_bits)
+
+        self._type, zero_point = type, int(layer.x_zero_point)
+        most = _LARGEST_CODE * layer.weights.heaviest + np.abs(layer.bias, dtype=np.int64).max()
+        self._safe = most <= self._format.qmax or self.safe_bits <= self._format.bits
+        # Exact sums take the codes as they are, and the bias makes up for their zero point.
+        self._offset = (self._bias - zero_point * layer.weights.totals).astype(np.int32)
+        bias = self._offset if self._safe else 0
+        self._requantizer = layer.output and BlockRequantizer(layer.output, bias=bias)
+
+        self._outputs = rows, columns = self._window.outputs(*image[:2])
+        reads = layer.depth * (layer.channels if self._multiplier else self._groups)
+        fitting = max(1, min(_BLOCK_OUTPUTS // layer.channels, _BLOCK_OPERANDS // reads) // columns)
+        # Each block reads all the weights again, which takes some rows to pay for.
+        fitting = max(fitting, min(self._w.size // BLOCK, 256) * 16 // columns)
+        self._images_at_once, self._rows_at_once = max(1, fitting // rows), fitting
+
+    @cached_property
+    def extremes(self) -> Array:
+        """Each channel's least and greatest sum of products, and then the same with the bias."""
+        limits, zero_point = np.iinfo(self._type), int(self._layer.x_zero_point)
+        sums = self._layer.weights.extremes(limits.min - zero_point, limits.max - zero_point)
+        return np.concatenate([sums, sums + self._bias])
+
+    @cached_property
+    def safe_bits(self) -> int:
+        return width_of(self.extremes)
+
+    def __call__(self, images: Array) -> tuple[Array, int, int]:
+        """The output, and how many of its codes and of its accumulators overflowed."""
+        safe, blocks = self._safe, []
+        overflowed = acc_overflowed = 0
+        for windows in self._blocks(images, centre=not safe):
+            if safe:
+                acc = self._exact_sums(windows).reshape(-1, len(self._bias))
+            else:
+                acc, flags = self._bounded_sums(windows)
+                acc_overflowed += count(flags)
+            if self._requantizer:
+                acc, more = self._requantizer.counted(acc, worth_compiling(0))
+                overflowed += more
+            elif safe:
+                acc = acc.astype(np.int32) + self._offset
+            blocks.append(acc.ravel())
+        y = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+        return y.reshape(len(images), *self._outputs, -1), overflowed, acc_overflowed
+
+    def needed_bits(self, images: Array, at_least: int) -> int:
+        for windows in self._blocks(images):
+            if at_least >= self.safe_bits:
+                break
+            if self._multiplier:
+                sums = self._terms(windows)
+                for k in range(1, len(sums)):  # several times as fast as cumsum down axis 0
+                    sums[k] += sums[k - 1]
+                at_least = max(at_least, width_of(sums))
+            else:
+                for x, own in self._by_group(windows):
+                    at_least = needed_bits(x, self._w[:, own], self._bias[own], at_least)
+        return at_least
+
+    def _blocks(self, images: Array, centre: bool = True) -> Iterator[Array]:
+        """Float32 windows, less the zero point if `centre`, in the order of the output."""
+        zero_point = self._layer.x_zero_point
+        for first in range(0, len(images), self._images_at_once):
+            some = images[first : first + self._images_at_once]
+            if self._multiplier and self._multiplier > 1:
+                some = some.repeat(self._multiplier, axis=3)
+            padded = self._window.pad(some, zero_point, np.float32)
+            if centre:
+                padded -= zero_point
+            windows = self._window.over(padded)
+            for top in range(0, windows.shape[1], self._rows_at_once):
+                yield windows[:, top : top + self._rows_at_once]
+
+    def _by_group(self, windows: Array) -> Iterator[tuple[Array, slice]]:
+        """For each group, its windows as rows, and its output channels."""
+        inputs, outputs = windows.shape[5] // self._groups, len(self._bias) // self._groups
+        for group in range(self._groups):
+            rows = windows[..., group * inputs : (group + 1) * inputs].reshape(-1, len(self._w))
+            yield rows, slice(group * outputs, (group + 1) * outputs)
+
+    def _exact_sums(self, windows: Array) -> Array:
+        """The sums of products, without the bias."""
+        stretch = self._layer.weights.stretch
+        if self._multiplier and stretch < len(self._w):
+            return np.asarray(self._terms(windows)[:-1].sum(axis=0, dtype=np.int32))
+        if self._multiplier:
+            # Each tap works along a whole row of outputs. At stride 1 that needs no copy.
+            rows = windows.transpose(0, 1, 3, 4, 2, 5)
+            rows = rows.reshape(*windows.shape[:2], *self._row_of_taps.shape)
+            return np.asarray(np.einsum("nhijx,ijx->nhx", rows, self._row_of_taps))
+        parts = [_product(x, self._w[:, own], stretch) for x, own in self._by_group(windows)]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def _bounded_sums(self, windows: Array) -> Flagged:
+        """The accumulators, bias included, where some may overflow."""
+        modes = self._format, self._layer.acc_overflow
+        if self._multiplier:
+            sums, flags = accumulate(self._terms(windows), *modes)
+            return Flagged(sums.astype(np.int32), flags)
+        parts = [
+            sum_products(x, self._w[:, own], self._bias[own].astype(np.int32), *modes)
+            for x, own in self._by_group(windows)
+        ]
+        return Flagged(*map(np.hstack, zip(*parts, strict=True)))
+
+    @cached_property
+    def _taps(self) -> Array:
+        return self._w.reshape(self._window.down.taps, self._window.across.taps, -1)
+
+    @cached_property
+    def _row_of_taps(self) -> Array:
+        return np.tile(self._taps, self._outputs[1])
+
+    def _terms(self, windows: Array) -> Array:
+        """All that is added to each accumulator of a depthwise layer, in order along axis 0."""
+        products = np.einsum("nhwijc,ijc->ijnhwc", windows, self._taps, order="C")
+        terms = np.empty((len(self._w) + 1, *products.shape[2:]), np.int64)
+        terms[:-1], terms[-1] = products.reshape(terms[:-1].shape), self._bias
+        return terms
+
+
+def _product(x: Array, w: Array, stretch: int) -> Array:
+    if stretch >= len(w):
+        return np.asarray(x @ w)
+    total = np.zeros((len(x), w.shape[1]), np.int32)
+    for k in range(0, len(w), stretch):
+        total += (x[:, k : k + stretch] @ w[k : k + stretch]).astype(np.int32)
+    return total

@@ -1,0 +1,104 @@
+"""A node's calls on an engine, as jobs or as whole layers, beside the model's answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from ..arrays import Array
+from ..fast import requantize
+from ..jobs import Engine, ModelEngine, Result
+from .lowering import Lowered, lower
+from .operators import Call, Computed, Operator, count
+from .ops.mac_layers import MacLayer
+from .workloads import leaves_raw
+
+FLAGS = ("overflowed", "acc_overflowed")
+
+
+class LayerResult(NamedTuple):
+    y: Array
+    """The output's elements in order, in any shape."""
+    overflowed: int = 0
+    acc_overflowed: int = 0
+    cycles: int | None = None
+    bytes_read: int | None = None
+    bytes_written: int | None = None
+
+
+@runtime_checkable
+class LayerEngine(Protocol):
+    """An engine that takes whole operators. Operands keep the axis that counts the inferences."""
+
+    @property
+    def name(self) -> str: ...
+
+    def takes(self, operator: Operator, operands: Sequence[Array]) -> bool: ...
+
+    def run_layer(self, operator: Operator, operands: Sequence[Array]) -> LayerResult: ...
+
+
+@dataclass
+class Offloaded:
+    """What an engine made of a node's calls."""
+
+    results: list[LayerResult]
+    flags: dict[str, tuple[list[Array], list[Array]]] = field(default_factory=dict)
+    """Flags whose counts differ, if the engine shows each: the model's and its own, by call."""
+
+
+def offload(
+    engine: Engine | LayerEngine, calls: list[Call], model: list[Computed]
+) -> Offloaded | None:
+    """None if the engine does not take these calls. Each `y` has the shape of the model's."""
+    given = [Call(_for_hardware(operator), operands) for operator, operands in calls]
+    if isinstance(engine, LayerEngine):
+        if not all(engine.takes(*call) for call in given):
+            return None
+        done = Offloaded([engine.run_layer(*call) for call in given])
+    else:
+        array = getattr(engine, "build", None)
+        lowered = [jobs for call in given if (jobs := lower(call[0], call[1][0], array))]
+        if len(lowered) < len(calls):
+            return None
+        done = _as_jobs(engine, lowered, model, scaled=given[0].operator is calls[0].operator)
+    for i, (call, result, expected) in enumerate(zip(calls, done.results, model, strict=True)):
+        y = result.y.reshape(expected.values.shape)
+        if isinstance(layer := call.operator, MacLayer) and layer.output and leaves_raw(layer):
+            y, overflowed = requantize(y, layer.output)
+            result = result._replace(overflowed=count(overflowed))
+        done.results[i] = result._replace(y=y)
+    return done
+
+
+def _for_hardware(operator: Operator) -> Operator:
+    if isinstance(operator, MacLayer) and operator.output and leaves_raw(operator):
+        return operator.changed(output=None)
+    return operator
+
+
+def _as_jobs(
+    engine: Engine, lowered: list[Lowered], model: list[Computed], scaled: bool
+) -> Offloaded:
+    jobs = [job for call in lowered for job in call.jobs]
+
+    def gathered(results: list[Result], part: str) -> list[Array]:
+        arrays = (getattr(result, part) for result in results)
+        return [
+            call.gather(list(islice(arrays, len(call.jobs)))).reshape(expected.values.shape)
+            for call, expected in zip(lowered, model, strict=True)
+        ]
+
+    results = engine.run(jobs)
+    y, *flags = (gathered(results, part) for part in ("y", *FLAGS))
+    done = Offloaded([LayerResult(*(y[i], *(count(f[i]) for f in flags))) for i in range(len(y))])
+    cycles = sum(result.cycles or 0 for result in results)
+    done.results[0] = done.results[0]._replace(cycles=cycles or None)
+    for part, own in zip(FLAGS, flags, strict=True):
+        counts = [getattr(expected, part) for expected in model]
+        # The model's direct path only counts flags, so its jobs must tell which differ.
+        if (scaled or part != "overflowed") and list(map(np.count_nonzero, own)) != counts:
+            done.flags[part] = gathered(ModelEngine().run(jobs), part), own
+    return done

@@ -1,0 +1,92 @@
+"""The three ways in which a node of a network is computed. None knows a file format.
+
+Tensors go through with one more axis, in front, which counts the inferences.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+
+
+class Computed(NamedTuple):
+    """An operator's output, and how many of its codes and accumulators overflowed."""
+
+    values: Array
+    overflowed: int = 0
+    acc_overflowed: int = 0
+    others: tuple[Array, ...] = ()
+    """The further outputs of an operator that has several."""
+
+
+class Operator(ABC):
+    """Arithmetic that qmac computes itself. Each is a frozen dataclass of its constants."""
+
+    @abstractmethod
+    def compute(self, *operands: Array) -> Computed: ...
+
+    def differences(self, *operands: Array) -> list[str]:
+        """Where the profile's runtime would give another answer for these operands."""
+        return []
+
+
+class Call(NamedTuple):
+    operator: Operator
+    operands: tuple[Array, ...]
+
+
+class Expansion(NamedTuple):
+    calls: list[Call]
+    assemble: Callable[[list[Array]], Array] = itemgetter(0)
+    """From an array for each call to the output. It only moves elements, so flags go through."""
+
+
+class Composite(ABC):
+    """What becomes calls of operators once its operands are known."""
+
+    @abstractmethod
+    def expand(self, *operands: Array) -> Expansion: ...
+
+
+class RuntimeStep(ABC):
+    """What qmac leaves to a real runtime: one node of a file, or a run of them."""
+
+    runtime: str
+    """The runtime's name, for the report."""
+    reason: str = ""
+    """Why qmac does not compute it, if its kind alone does not say."""
+    has_macs: bool = False
+    """Whether it sums products, which then pass by the array and its accumulators."""
+    stateful: bool = False
+    """Whether an inference depends on those before it."""
+
+    @abstractmethod
+    def run(self, *operands: Array) -> list[Array]:
+        """The outputs of one inference. These arrays have no axis that counts inferences."""
+
+    def reset(self) -> None:  # noqa: B027 (most steps have no state)
+        """Forget all earlier inferences."""
+
+
+def expand(operator: Operator | Composite, operands: Sequence[Array]) -> Expansion:
+    if isinstance(operator, Composite):
+        return operator.expand(*operands)
+    return Expansion([Call(operator, tuple(operands))])
+
+
+def joined(parts: Sequence[Expansion], join: Callable[[list[Array]], Array]) -> Expansion:
+    """All calls of `parts`. `join` makes the output from theirs."""
+
+    def assemble(arrays: list[Array]) -> Array:
+        rest = iter(arrays)
+        return join([part.assemble([next(rest) for _ in part.calls]) for part in parts])
+
+    return Expansion([call for part in parts for call in part.calls], assemble)
+
+
+def count(flags: Array) -> int:
+    return int(np.count_nonzero(flags))

@@ -1,0 +1,61 @@
+"""The sizes of a call, which are all that its cost on hardware depends on."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..formats import RequantizeMethod
+from .operators import Call, Operator
+from .ops.elementwise import Add, Quantize
+from .ops.mac_layers import Convolution, Depthwise, MacLayer, MatMul
+from .ops.pooling import Mean, Pool
+from .windows import Window
+
+
+class Workload(NamedTuple):
+    operator: type[Operator]
+    x: tuple[int, ...]
+    """(rows, K) for a matmul, (images, rows, columns, channels) under a window, or (elements,).
+
+    A mean along neighbouring axes has them all as its rows.
+    """
+    channels: int = 1
+    """Of the output."""
+    window: Window | None = None
+    groups: int = 1
+    raw: bool = False
+    """Whether the hardware gives accumulators, not codes."""
+    broadcasts: bool = False
+    """Whether two operands differ in shape."""
+
+
+def workload(call: Call) -> Workload | None:
+    """None for an operator that no hardware takes."""
+    operator, kind = call.operator, type(call.operator)
+    if not isinstance(operator, MacLayer | Pool | Mean | Add | Quantize):
+        return None
+    x = call.operands[0]
+    if isinstance(operator, Add | Quantize):
+        sizes = {operand.size for operand in call.operands}
+        return Workload(kind, (max(sizes),), broadcasts=x.shape != call.operands[-1].shape)
+    if isinstance(operator, Mean):
+        axes = sorted(axis + 1 for axis in operator.axes)
+        if not axes or axes[-1] - axes[0] >= len(axes):
+            return None
+        outer, cells, inner = (math.prod(s) for s in np.split(x.shape, [axes[0], axes[-1] + 1]))
+        return Workload(kind, (int(outer), int(cells), 1, int(inner)), int(inner))
+    if isinstance(operator, MatMul):
+        rows = x.size // operator.depth, operator.depth
+        return Workload(kind, rows, operator.channels, raw=leaves_raw(operator))
+    images = (math.prod(x.shape[:-3]), *x.shape[-3:])
+    if isinstance(operator, Pool):
+        return Workload(kind, images, images[3], operator.window)
+    assert isinstance(operator, Convolution | Depthwise)
+    groups = operator.groups if isinstance(operator, Convolution) else operator.inputs
+    return Workload(kind, images, operator.channels, operator.window, groups, leaves_raw(operator))
+
+
+def leaves_raw(layer: MacLayer) -> bool:
+    """The hardware does not scale in float64, so then the host scales its accumulators."""
+    return layer.output is None or layer.output.method is RequantizeMethod.FLOAT64
