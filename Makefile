@@ -27,7 +27,7 @@ lint: .venv/.lint .venv/.test build/lint/qmac ## ruff, mypy and the import rule
 	$(BIN)/mypy -p qmac
 	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
 
-lesson: .venv/.core icarus ## Write lesson.html
+lesson: .venv/.core ## Write lesson.html
 	$(BIN)/qmac lesson -o lesson.html $(ARGS)
 
 regress: .venv/.core verilator ## The random regression, with coverage
@@ -54,7 +54,7 @@ test-slow: .venv/.test icarus verilator ## The tests that take too long for `mak
 minilm: .venv/.test verilator ## A transformer from huggingface.co, through the RTL
 	$(PYTEST) -m minilm $(ARGS)
 
-test-lesson: .venv/.test icarus chromium ## The lesson in a browser
+test-lesson: .venv/.test icarus chromium firefox ## The lesson in a browser
 	$(PYTEST) -m browser $(ARGS)
 
 test-eda: .venv/.test .venv/.eda icarus verilator ## The tests that need Yosys

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Self
 
 from ...model import InputError, Job, MatmulJob, Result
-from ...model.arguments import boolean, file_path, instance, wrong_type
+from ...model.arguments import boolean, file_path, instance, items, wrong_type
+from ...model.jobs import as_job
 from ...rtl.ports import Build, Top, ports_of
 from ...tb import Scoreboard, Traffic
 from ...tb.benches.environment import hardware_environment
@@ -76,9 +77,8 @@ class RtlEngine:
     def run(self, jobs: Iterable[Job]) -> list[Result]:
         """The RTL's results. Neighbouring jobs for the same hardware run back to back."""
         results: list[Result] = []
-        for _, grouped in groupby(
-            _checked(jobs), lambda job: self._target(job, self._top_for(job))
-        ):
+        checked = map(as_job, items("jobs", jobs))
+        for _, grouped in groupby(checked, lambda job: self._target(job, self._top_for(job))):
             batch = list(grouped)
             results += map(_narrowed, batch, self.observe(batch).results)
         return results

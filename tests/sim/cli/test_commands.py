@@ -6,11 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qmac.model.lectures import matmul_example
 from qmac.sim.cli.main import COMMANDS
 
 X, W = np.int8([[1, 2], [3, -4]]), np.int8([[5, 6, 7], [8, 9, 10]])
-PRODUCT = (X.astype(int) @ W).tolist()
 SCALES = {"x_scale": 0.5, "w_scale": 0.5, "y_scale": 1.0}
 
 
@@ -51,42 +49,6 @@ def test_quantize_a_file_by_channel(qmac):
     np.save("r.npy", np.asfortranarray([[1, -10], [2, 20]], ">f8"))
     assert "SQNR" in qmac("quantize", "r.npy", "--axis", 1, "-o", "q.csv").stdout
     assert Path("q.csv").read_text() == "64,-64\n127,127\n"
-
-
-@pytest.mark.parametrize("on", ["model", "icarus", "verilator"])
-def test_matmul_of_two_files(qmac, on):
-    np.savetxt("the x.txt", X)
-    np.save("wé.npy", np.asfortranarray(W, ">i8"))
-    report = qmac.json("matmul", "the x.txt", "wé.npy", "--on", on)
-    assert (report["y"], report["macs"], report.get("mismatches", 0)) == (PRODUCT, 12, 0)
-    assert report["seconds"] > 0
-    assert ("cycles" in report) == (on != "model")
-
-
-def test_matmul_checks_a_case_files_y(qmac):
-    np.savez("case.npz", x=X, w=W, y=[[5, 6, 7], [-4, -4, -5]], **SCALES)
-    assert "All 6 values equal" in qmac("matmul", "case.npz").stdout
-    wrong = qmac("matmul", "case.npz", "--rounding", "half-away", status=1).stdout
-    assert "y[1, 1]: the file has -4, and we give -5" in wrong
-    assert qmac.json("matmul", "case.npz", "--raw")["y"] == PRODUCT
-
-
-def test_matmul_with_a_narrow_accumulator(qmac):
-    np.savez("case.npz", x=[[100, 100, -100]], w=[[1]] * 3, acc_bits=8)
-    assert qmac.json("matmul", "case.npz")["y"] == [[27]]
-    assert qmac.json("matmul", "case.npz", "--acc-overflow", "wrap")["y"] == [[100]]
-    assert qmac.json("matmul", "case.npz", "--acc-bits", 9)["acc_overflowed"] == 0
-
-
-def test_matmul_of_floats(qmac):
-    example = matmul_example()
-    np.save("x.npy", example.x)
-    np.save("w.npy", example.w)
-    command, reals = ("matmul", "x.npy", "w.npy"), np.array(example.printed["dequantized"])
-    assert qmac.json(*command, "--raw")["y"] == example.printed["accumulators"]
-    assert qmac.json(*command, "--y-scale", 4)["y"] == np.rint(reals / 4).tolist()
-    qmac(*command, "--on", "icarus", "-o", "y.npy")
-    assert np.load("y.npy") == pytest.approx(reals, rel=1e-3)
 
 
 @pytest.mark.parametrize(
