@@ -1,5 +1,6 @@
 """`qmac sim`."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -24,7 +25,7 @@ from ..reports.lectures import show_lectures
 def command(seed: int, where: EngineFlags, cocotb: bool, as_json: bool) -> None:
     """Run the lectures' examples and random tensors through the RTL, against the model."""
     verdict = Verdict()
-    with where.rtl_engine(verdict, cocotb=cocotb) as engine:
+    with where.simulated(verdict, partial(where.factory(), cocotb=cocotb)) as engine:
         lectures = work_lectures(engine, engine.build.acc_bits)
         benches = [row for top in Top for row in _bench(engine, top, seed)]
         client = (cocotb or where.on == "icarus") and _client(engine, seed, where.waves)

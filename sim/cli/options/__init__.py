@@ -183,3 +183,22 @@ sizes = stacked(
     _size("code-bits", "The widest code the hardware gives, up to 16."),
 )
 build = gathered("build", Build, sizes)
+
+MEMORY_LATENCY = 32
+npu_sizes = stacked(
+    click.option("--bus-bits", type=INTEGER, help="The NPU's bus: 32, 64 or 128.  [default: 64]"),
+    click.option("--buffer-kib", type=INTEGER, help="The NPU's buffers, in all.  [default: 64]"),
+)
+npu_top = stacked(
+    click.option(
+        "--top",
+        type=click.Choice(["accelerator", "npu"]),
+        help="The accelerator behind streams, or the NPU, from memory.  [default: accelerator]",
+    ),
+    npu_sizes,
+    click.option(
+        "--memory-latency",
+        type=Integer(1, 4096),
+        help=f"Clocks until the NPU's memory answers.  [default: {MEMORY_LATENCY}]",
+    ),
+)

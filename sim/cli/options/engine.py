@@ -1,9 +1,10 @@
 """Where a command computes (`--on` and the flags that go with it), and how it reports on that."""
 
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ import click
 from ....model import Engine, InputError, ModelEngine
 from ....model.arrays import Array
 from ....model.comparison import first_mismatch
+from ....rtl.npu.build import NpuBuild
 from ....rtl.ports import Build
 from ...tools.errors import SimulationError
 from .. import options
@@ -19,8 +21,12 @@ from ..reports.display import print_json, progress_bar, say, this_command
 
 if TYPE_CHECKING:
     from ...engines import RtlEngine
+    from ...engines.npu import NpuEngine
+
+    Simulated = RtlEngine | NpuEngine
 
 WAVES_FOLDER = Path("waves")
+Progress = Callable[[int, int], object]
 
 
 @dataclass(frozen=True)
@@ -35,20 +41,61 @@ class EngineFlags:
     code_bits: int | None = None
     rtl: tuple[Path, ...] = ()
     waves: bool = False
+    top: str = "accelerator"
+    bus_bits: int | None = None
+    buffer_kib: int | None = None
+    memory_latency: int | None = None
 
-    def build(self, **defaults: int) -> Build:
+    def build(self, **needs: int) -> Build:
+        """The array's sizes. `needs` are the job's own, which stand where no flag is given."""
+        npu = self.npu_build(**needs)
+        return npu.array if npu else self._array(**needs)
+
+    def npu_build(self, **needs: int) -> NpuBuild | None:
+        """The NPU's sizes, with `--top npu`."""
+        sizes = {"bus_bits": self.bus_bits, "buffer_kib": self.buffer_kib}
+        given = {name: size for name, size in sizes.items() if size is not None}
+        if self.top == "npu":
+            if self.rtl:
+                raise InputError("--rtl replaces the stream tops, so it cannot go with --top npu")
+            return NpuBuild(self._array(**needs), **given)
+        if given or self.memory_latency is not None:
+            raise InputError("--bus-bits, --buffer-kib and --memory-latency need --top npu")
+        return None
+
+    @property
+    def latency(self) -> int:
+        """Of the NPU's memory."""
+        return options.MEMORY_LATENCY if self.memory_latency is None else self.memory_latency
+
+    def _array(self, **needs: int) -> Build:
         given = {f.name: size for f in fields(Build) if (size := getattr(self, f.name)) is not None}
-        needed = defaults.get("code_bits", 0)
-        build = Build(**defaults | {"code_bits": max(needed, Build.code_bits)} | given)
+        needed = needs.get("code_bits", 0)
+        build = Build(**needs | {"code_bits": max(needed, Build.code_bits)} | given)
         if build.code_bits < needed:
             raise InputError(f"{needed}-bit codes do not fit --code-bits {build.code_bits}")
         return build
 
+    def factory(self, **needs: int) -> "Callable[..., Simulated]":
+        """What makes the simulator's engine. It can be sent to another process."""
+        waves = WAVES_FOLDER if self.waves else None
+        # The model's commands start faster without these imports.
+        if npu := self.npu_build(**needs):
+            from ...engines.npu import NpuEngine
+
+            return partial(NpuEngine, self.on, npu, memory_latency=self.latency, waves=waves)
+        from ...engines import RtlEngine
+
+        rtl = [file.absolute() for file in self.rtl]
+        return partial(RtlEngine, self.on, self.build(**needs), rtl=rtl, waves=waves)
+
     @contextmanager
-    def engine(self, verdict: "Verdict", **needs: int) -> Iterator[Engine]:
-        """The engine, whose findings go into `verdict`. `needs` are the job's own sizes."""
+    def engine(
+        self, verdict: "Verdict", progress: Progress | None = None, **needs: int
+    ) -> Iterator[Engine]:
+        """The engine, whose findings go into `verdict`. With no `progress`, it draws a bar."""
         if self.on != "model":
-            with self.rtl_engine(verdict, cocotb=False, **needs) as engine:
+            with self.simulated(verdict, self.factory(**needs), progress) as engine:
                 yield engine
             return
         if self.rtl or self.waves:
@@ -57,37 +104,28 @@ class EngineFlags:
         yield ModelEngine()
 
     @contextmanager
-    def rtl_engine(
-        self, verdict: "Verdict", *, cocotb: bool = False, **needs: int
-    ) -> Iterator["RtlEngine"]:
-        from ...engines import RtlEngine  # the model's commands start faster without it
-
-        waves = WAVES_FOLDER if self.waves else None
-        with progress_bar(f"On {self.on}") as progress:
-            engine = RtlEngine(
-                self.on,
-                self.build(**needs),
-                rtl=self.rtl,
-                waves=waves,
-                cocotb=cocotb,
-                progress=progress,
-            )
+    def simulated(
+        self, verdict: "Verdict", factory: Callable[..., Any], progress: Progress | None = None
+    ) -> Iterator[Any]:
+        with nullcontext(progress) if progress else progress_bar(f"On {self.on}") as report:
+            engine = factory(progress=report)
             try:
                 with engine:
                     yield engine
             except SimulationError as error:
                 raise SimulationError(f"{error}\n{_waves_advice(engine)}") from error
-        own = engine.hardware.own_tops
-        if own and not engine.tops_run.intersection(own):
+        if self.rtl and not engine.tops_run.intersection(engine.hardware.own_tops):
             needed = " or ".join(top.module for top in sorted(engine.tops_run))
             raise InputError(f"this job runs on {needed}, which the --rtl files do not define")
         verdict.engine = engine
 
 
 def engine_flags(
-    default: str = "model", engines: tuple[str, ...] = ("model", "icarus", "verilator")
+    default: str = "model",
+    engines: tuple[str, ...] = ("model", "icarus", "verilator"),
+    npu: bool = False,
 ) -> options.Decorator:
-    """Gives the command its `EngineFlags` as `where`."""
+    """Gives the command its `EngineFlags` as `where`. With `npu`, it can choose that top."""
     on = click.option(
         "--on",
         type=options.choice(engines),
@@ -95,14 +133,15 @@ def engine_flags(
         show_default=True,
         help="Where to compute.",
     )
-    return options.gathered("where", EngineFlags, on, options.sizes, options.rtl, options.waves)
+    flags = [on, options.sizes, *[options.npu_top] * npu, options.rtl, options.waves]
+    return options.gathered("where", EngineFlags, *flags)
 
 
 @dataclass
 class Verdict:
     """What a command's comparisons found: the RTL against the model, and against a file's `y`."""
 
-    engine: "RtlEngine | None" = None
+    engine: "Simulated | None" = None
     expected_mismatches: int | None = None
     lines: list[tuple[bool, str]] = field(default_factory=list)
     """What to tell the user, each with whether it is good news."""
@@ -147,7 +186,7 @@ class Verdict:
             click.get_current_context().exit(1)
 
 
-def _describe(engine: "RtlEngine") -> tuple[bool, str]:
+def _describe(engine: "Simulated") -> tuple[bool, str]:
     board = engine.scoreboard
     if board.failures:
         heading = (
@@ -163,7 +202,7 @@ def _describe(engine: "RtlEngine") -> tuple[bool, str]:
     return True, f"{text}\n{_waves_advice(engine)}" if engine.wave_files else text
 
 
-def _waves_advice(engine: "RtlEngine") -> str:
+def _waves_advice(engine: "Simulated") -> str:
     if engine.wave_files:
         view = shlex.quote(str(engine.wave_files[0].with_suffix(".gtkw")))
         return f"Waves: {', '.join(map(str, engine.wave_files))}. To look: gtkwave {view}"
