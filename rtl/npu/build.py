@@ -94,6 +94,11 @@ class NpuBuild:
         return self._shares(self.buffer_kib)
 
     @property
+    def ahead(self) -> Capacities:
+        """How far each buffer fetches past what is being read. A command may choose for input."""
+        return Capacities(*(min(1024, max(256, size // 8)) for size in self.capacities))
+
+    @property
     def _least_capacity(self) -> int:
         return 8 * max(BURST_BYTES, self.line_bytes(self.widest_read))
 

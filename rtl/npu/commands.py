@@ -114,9 +114,7 @@ COMMAND = (
     _flag("w_signed", "1 if w is int8, 0 if uint8"),
     _flag("w_zero_points", "1 if each block of weights starts with a row of zero points"),
     _flag("subtract", "1 if ADD subtracts its second operand"),
-    _flag(
-        "input_leaps", "1 to skip input that lies between taps, when a window exceeds the buffer"
-    ),
+    _flag("input_leaps", "1 to skip the input between taps, if a window exceeds the buffer"),
     _flag("acc_overflow", "0 saturate, 1 wrap"),
     _flag("raw", "1 to write int32 accumulators in place of codes"),
     Member("method", 1, 2, "0 single, 1 double, 2 float32"),
@@ -125,6 +123,7 @@ COMMAND = (
     Member("bits", 1, 4, "the width of a code, from 2 to 8; each is stored in a byte", least=2),
     _flag("signed", "1 if the output's codes are signed"),
 )
+MEMBERS = {member.name: member for member in COMMAND}
 TENSORS = ("input", "weights", "parameters", "output")
 """The members that hold addresses. Each has its size in the member `<name>_bytes`."""
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from ... import rtl
 from ...model import InputError, formats
+from ...rtl.npu.build import NpuBuild
 from ...rtl.ports import Build, Top
 from .cache import cached
 
@@ -79,6 +80,17 @@ def generate(top: Top, build: Build, prefix: str = PREFIX) -> Path:
         return TOPS[top](build)
 
     return _generate(top, build, prefix, component)
+
+
+def generate_npu(build: NpuBuild, prefix: str = PREFIX) -> Path:
+    """The cached file `<prefix>_npu.v`."""
+
+    def component() -> Any:
+        from ...rtl.npu.top import Npu
+
+        return Npu(build)
+
+    return _generate("npu", build, prefix, component)
 
 
 def _generate(top: str, build: object, prefix: str, component: Callable[[], Any]) -> Path:

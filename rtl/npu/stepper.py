@@ -1,0 +1,129 @@
+"""Feeding the array: a term of every sum on each clock."""
+
+from amaranth.hdl import Cat, Module, Mux, Signal
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from ..pipeline import Stage
+from .buffer import Buffer
+from .build import NpuBuild
+from .commands import Opcode
+from .counters import Cursor
+from .layouts import Command, Ends, delayed
+from .loader import SLOTS, chunk_layout, rows_layout
+from .reader import read_port
+
+
+def terms_stage(build: NpuBuild) -> Stage:
+    """A convolution has `x_of_row`, and the other layers `x_of_channel`. `last` ends a tile."""
+    by_channel = data.ArrayLayout(8, build.depthwise_channels)
+    return Stage(
+        None,
+        last=1,
+        x_of_row=data.ArrayLayout(8, build.array.rows),
+        x_of_channel=by_channel,
+        w=by_channel,
+        w_zero_points=by_channel,
+    )
+
+
+class Stepper(wiring.Component):
+    """Steps through each chunk, and joins each step's x to its weights.
+
+    The weights are packed in the order of the steps, so a cursor finds them. A tile's last step
+    waits for `may_finish`, since it overwrites the cells' results. It then raises `finish`, and
+    its terms come out `Buffer.latency + 1` clocks later.
+    """
+
+    def __init__(self, build: NpuBuild) -> None:
+        self.build = build
+        super().__init__(
+            {
+                "command": In(Command),
+                "memory": Out(read_port(build)),
+                "chunks": In(stream.Signature(chunk_layout(build))),
+                "slot": Out(range(SLOTS)),
+                "rows": In(rows_layout(build)),
+                "release": Out(1),
+                "may_finish": In(1),
+                "finish": Out(1),
+                "outside": Out(1),
+                "o": Out(terms_stage(build)),
+            }
+        )
+
+    def elaborate(self, platform: None) -> Module:
+        m = Module()
+        build, command = self.build, self.command
+        step = data.StructLayout(
+            {"index": range(build.chunk_bytes), "zero_points": 1, "ends_chunk": 1, "ends_tile": 1}
+        )
+        capacity = build.capacities.weights
+        m.submodules.buffer = buffer = Buffer(build, capacity, build.depthwise_channels, step)
+        wiring.connect(m, buffer.memory, wiring.flipped(self.memory))
+        m.d.comb += [
+            buffer.base.eq(command.weights),
+            buffer.size.eq(command.weights_bytes),
+            buffer.ahead.eq(build.ahead.weights),
+            buffer.allowed.eq(self.may_finish | ~buffer.head.ends_tile),
+            self.finish.eq(buffer.granted & buffer.head.ends_tile),
+            self.outside.eq(buffer.outside),
+        ]
+        m.d.sync += self.release.eq(buffer.granted & buffer.head.ends_chunk)
+        self._request(m, buffer)
+        self._join(m, buffer)
+        return m
+
+    def _request(self, m: Module, buffer: Buffer) -> None:
+        build, command, chunk = self.build, self.command, self.chunks.payload
+        request, cursor = buffer.requests.payload, Cursor("weights")
+        pools = delayed(m, command.opcode.matches(Opcode.AVERAGE_POOL, Opcode.MAX_POOL), "pools")
+        size = Signal(range(build.depthwise_channels + 1), reset_less=True)
+        with m.Switch(command.opcode):
+            with m.Case(Opcode.CONVOLUTION):
+                m.d.sync += size.eq(build.array.cols)
+            with m.Case(Opcode.DEPTHWISE):
+                m.d.sync += size.eq(build.depthwise_channels)
+            with m.Default():
+                m.d.sync += size.eq(build.array.lanes)
+        adds = delayed(m, command.opcode == Opcode.ADD, "adds")
+
+        # The step that is on offer. Each tile may open with one that reads zero points.
+        offered, step = buffer.requests.valid, Signal.like(request.tag, name="step")
+        ends = Signal(Ends)
+        index, opening = Signal.like(step.index), Signal(init=1)
+        with m.If(buffer.requests.ready | ~offered):
+            m.d.sync += offered.eq(self.chunks.valid)
+            with m.If(self.chunks.valid & opening & command.w_zero_points):
+                m.d.sync += [step.eq(step.shape().const({"zero_points": 1})), opening.eq(0)]
+                m.d.sync += ends.eq(Ends.NOTHING)
+            with m.Elif(self.chunks.valid & (index != chunk.last)):
+                m.d.sync += [step.eq(index), ends.eq(Ends.NOTHING), index.eq(index + 1)]
+            with m.Elif(self.chunks.valid):
+                ends_tile = chunk.ends != Ends.NOTHING
+                m.d.comb += self.chunks.ready.eq(1)
+                m.d.sync += [
+                    step.eq(Cat(index, 0, 1, ends_tile)),
+                    ends.eq(chunk.ends),
+                    index.eq(0),
+                    opening.eq(ends_tile),
+                ]
+        m.d.comb += [request.offset.eq(cursor.offset), request.skip.eq(pools), request.tag.eq(step)]
+        # ADD takes its first operand in one step, and its second in the next.
+        with m.If(offered & buffer.requests.ready & (step.ends_tile | ~adds)):
+            cursor.move(m, size, ends)
+
+    def _join(self, m: Module, buffer: Buffer) -> None:
+        o, step, chunk_bits = self.o, buffer.tag, 8 * self.build.chunk_bytes
+        rows = [self.rows[f"row{row}"] for row in range(self.build.array.rows)]
+        m.d.sync += o.valid.eq(buffer.valid & ~step.zero_points)
+        with m.If(buffer.valid):
+            m.d.sync += [
+                o.last.eq(step.ends_tile),
+                o.x_of_row.eq(Cat(row[:chunk_bits].word_select(step.index, 8) for row in rows)),
+                o.x_of_channel.eq(rows[0]),
+                o.w.eq(buffer.data),
+                self.slot.eq(self.slot + step.ends_chunk),
+            ]
+            with m.If(step.zero_points | ~self.command.w_zero_points):
+                m.d.sync += o.w_zero_points.eq(Mux(step.zero_points, buffer.data, 0))

@@ -1,0 +1,75 @@
+"""The sums that need no array: those of ADD and of the pools."""
+
+from amaranth.hdl import Module, Mux, Signal, signed
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from ...model.formats import INT32, MULTIPLIER_BITS
+from ..array.cell import OPERAND
+from ..pipeline import Stage, advance, new_stage
+from .commands import ADD_SPARE_BITS
+
+_INT32 = signed(INT32.bits)
+_DROPPED = MULTIPLIER_BITS - ADD_SPARE_BITS
+_HALF = 16  # each part of the product fits an FPGA's multiplier
+_SCALED = signed(OPERAND.width + ADD_SPARE_BITS + 1)
+
+Combining = data.StructLayout({"shift": 5, "subtract": 1, "maximum": 1, "last": 1})
+
+
+class VectorLane(wiring.Component):
+    """result = the sum, or the largest, of round(round(x * m / 2**11) / 2**shift).
+
+    That is the `double` method on `x << 20`: it rounds half-up, and then half-away. A pool has
+    m = 2**11 and no shift, which leave x as it is.
+
+    i: a code less its zero point. The largest is of terms that are not negative.
+    result: that of the tile which ended with `last`, from `latency` clocks after it.
+    """
+
+    latency = 6
+
+    i: In(Stage(Combining, x=OPERAND, multiplier=MULTIPLIER_BITS))
+    result: Out(_INT32)
+
+    def elaborate(self, platform: None) -> Module:
+        m = Module()
+        i = self.i
+        part = signed(OPERAND.width + _HALF)
+        parts = new_stage("parts", Combining, low=part, high=part)
+        with advance(m, i, parts):
+            m.d.sync += parts.low.eq(i.x * i.multiplier[:_HALF])
+            m.d.sync += parts.high.eq(i.x * i.multiplier[_HALF:])
+
+        product = new_stage("product", Combining, value=signed(OPERAND.width + MULTIPLIER_BITS))
+        with advance(m, parts, product):
+            m.d.sync += product.value.eq((parts.high << _HALF) + parts.low)
+
+        scaled = new_stage("scaled", Combining, value=_SCALED, under_half=MULTIPLIER_BITS)
+        with advance(m, product, scaled):
+            m.d.sync += scaled.value.eq((product.value >> _DROPPED) + product.value[_DROPPED - 1])
+            m.d.sync += scaled.under_half.eq(~(-1 << product.settings.shift) >> 1)
+
+        nudged = new_stage("nudged", Combining, value=_INT32)
+        with advance(m, scaled, nudged):
+            tie_goes_up = (scaled.value >= 0) & (scaled.settings.shift != 0)
+            m.d.sync += nudged.value.eq(scaled.value + scaled.under_half + tie_goes_up)
+
+        term = new_stage("term", Combining, value=_SCALED)
+        with advance(m, nudged, term):
+            m.d.sync += term.value.eq(nudged.value >> nudged.settings.shift)
+
+        so_far, combined = Signal(_INT32), Signal(_INT32)
+        with m.If(term.valid):
+            with m.If(term.settings.maximum):
+                code, best = term.value[:8], so_far[:8]
+                m.d.comb += combined.eq(Mux(code > best, code, best))
+            with m.Elif(term.settings.subtract):
+                m.d.comb += combined.eq(so_far - term.value)
+            with m.Else():
+                m.d.comb += combined.eq(so_far + term.value)
+            with m.If(term.settings.last):
+                m.d.sync += [self.result.eq(combined), so_far.eq(0)]
+            with m.Else():
+                m.d.sync += so_far.eq(combined)
+        return m

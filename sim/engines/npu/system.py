@@ -1,0 +1,105 @@
+"""A running simulator with the NPU, a memory and a processor in it."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from ....rtl.npu.build import MODULE, NpuBuild
+from ....rtl.npu.registers import REGISTERS, Cause
+from ....tb.npu.estimate import layer_cycles
+from ....tb.npu.image import Image
+from ....tb.npu.protocol import CHANNELS, Reply, Request
+from ...tools import verilator
+from ...tools.design import Design
+from ...tools.errors import SimulationError
+from ...tools.launch import Launch, cocotb_launch
+from ...tools.verilog import generate_npu
+from ..session import Session
+
+AXI_MEMORY = Path(__file__).with_name("axi_memory.h")
+_HARNESS = Path(__file__).with_name("system.cpp")
+_RESULTS = ("status", "completed", "cycles", "overflows", "acc_overflows")
+_PATIENCE = 10  # an NPU that takes this many times the estimate has hung
+# The system notices an NPU that never finishes. These catch one that stops time itself.
+_BASE_SECONDS = 60
+_SECONDS_PER_CLOCK = 0.05
+
+
+class Ending(NamedTuple):
+    """How a run ended: the registers, the bytes that crossed the bus, and the memory."""
+
+    cause: Cause
+    completed: int
+    cycles: int
+    overflows: int
+    acc_overflows: int
+    bytes_read: int
+    bytes_written: int
+    memory: bytes
+
+
+def design_of(build: NpuBuild) -> Design:
+    return Design((generate_npu(build),), MODULE)
+
+
+def launch_system(design: Design, simulator: str, waves: bool = False) -> Launch:
+    if simulator == "icarus":
+        return cocotb_launch(design, simulator, "qmac.tb.npu.server", {}, waves)
+    header = AXI_MEMORY.read_text("utf-8")
+    return Launch(
+        [verilator.compile_harness(design, _HARNESS, waves, header=header)], dict(os.environ)
+    )
+
+
+class System(Session):
+    """Each run starts from a reset, with a memory of its own."""
+
+    def __init__(self, launch: Launch, build: NpuBuild) -> None:
+        super().__init__(launch)
+        self.build = build
+
+    def run(self, image: Image, latency: int, stalls: bytes = b"\0") -> Ending:
+        """Run the image's commands. `stalls` is as in a `Request`."""
+        expected = sum(n.images * layer_cycles(n.loops, self.build, latency) for n in image.layers)
+        slowdown = len(stalls) / min(
+            sum(not s >> bit & 1 for s in stalls) for bit in range(len(CHANNELS))
+        )
+        limit = int(_PATIENCE * slowdown * (expected + latency + 100))
+        writes = {
+            "interrupt": REGISTERS["interrupt"].pack(enable=1),
+            "commands": image.commands_address,
+            "count": image.count,
+            "control": REGISTERS["control"].pack(start=1),
+        }
+        offsets = [(REGISTERS[name].offset, word) for name, word in writes.items()]
+        reads = [REGISTERS[name].offset for name in _RESULTS]
+        reply = self._exchange(
+            Request(image.base, latency, limit, image.memory, stalls, offsets, reads)
+        )
+        status, completed, *counters = reply.words
+        if not reply.interrupted:
+            raise SimulationError(
+                f"the NPU hung in command {completed}: no interrupt in {limit:,} clocks"
+            )
+        cycles, overflows, acc_overflows = counters
+        return Ending(
+            Cause(REGISTERS["status"].unpack(status)["cause"]),
+            completed,
+            cycles,
+            overflows,
+            acc_overflows,
+            reply.beats_read * self.build.bus_bytes,
+            reply.beats_written * self.build.bus_bytes,
+            reply.memory,
+        )
+
+    def _exchange(self, request: Request) -> Reply:
+        try:
+            with self._watched(_BASE_SECONDS + _SECONDS_PER_CLOCK * request.limit):
+                request.write(self._requests)
+                self._requests.flush()
+                return Reply.read(self._replies, len(request.reads))
+        except BaseException:
+            self._process.kill()  # it may be in the middle of a request
+            self.stop()
+            raise
