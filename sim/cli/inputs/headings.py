@@ -29,8 +29,10 @@ def split_heading(text: str, format: TextFormat) -> tuple[list[str], str]:
         if len(above) > _MAX_LINES:
             raise refusal(text, above[0].start(), _cause(above[0][0], format))
     else:
-        cause = f", since {_cause(above[-1][0], format)}" if above else ""
-        raise InputError(f"there are no numbers in it that make a row{cause}")
+        if not above:
+            raise InputError("there are no numbers in it")
+        cause = f"{_cause(above[-1][0], format)}, and no line is all numbers"
+        raise refusal(text, above[-1].start(), cause)
 
     for skipped in above:
         if format.heading is False or not (format.heading or _is_words(skipped[0], line[0], body)):

@@ -112,7 +112,10 @@ def _require_rows(body: str, separator: str, format: TextFormat) -> int:
     valid = re.match(rf"(?>(?:{row})?{filler}\n)*+", body + "\n")
     if valid and valid.end() < len(body):
         line = body[valid.end() :].partition("\n")[0].rstrip(f" \t\v{separator}")
-        cells = (line.split() if separator == " " else line.split(separator))[margin:]
+        cells = line.split(separator.strip(" ") or None)
+        if "".join(cells[:margin]).strip():
+            raise refusal(body, first.start(1), "a cell is empty")
+        del cells[:margin]
         odd = next((c for c in map(str.strip, cells) if not re.fullmatch(number, c)), None)
         hint = "; if the commas are decimal commas, add --comma decimal" * (separator == ",")
         cause = f"it has {len(cells)} values, but the first row has {columns}{hint}"

@@ -86,7 +86,8 @@ REFUSED = {
     "1\t2\n\t5\t6\n": "line 2",
     "const int8_t w[2] = {\n1, 2,\n};": "a C array",
     "version https://git-lfs.github.com/spec/v1\noid sha256:4d\nsize 12\n": "Git LFS pointer",
-    "only words\n": "no numbers",
+    "only words\n": "no line is all numbers",
+    ",2,3\n4,5,6\n": "line 1: a cell is empty",
     "": "no numbers",
 }
 
