@@ -1,0 +1,208 @@
+"""ONNX's convolutions and matrix products, laid out as qmac's MAC layers take them."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ....arrays import Array, require_size
+from ....errors import InputError
+from ...operators import Call, Composite, Expansion, expand, joined
+from ...ops.composites import BatchMatMul
+from ...ops.mac_layers import MatMul, SlidingLayer, convolution
+from ...windows import Slide, Window
+
+_AUTO_PADS = (b"NOTSET", b"VALID", b"SAME_UPPER", b"SAME_LOWER")
+
+
+class Product(Composite):
+    @abstractmethod
+    def with_x_zero_point(self, zero_point: int) -> Self:
+        """The same weights, which are not prepared again, for another input."""
+
+
+@dataclass(frozen=True, eq=False)
+class Conv(Product):
+    """On (batch, channels, ...), with one to three axes of space.
+
+    The layer slides over the last two. The taps along a third lie side by side as more channels.
+    """
+
+    layer: SlidingLayer
+    slides: tuple[Slide, ...]
+    groups: int
+    auto_pad: bytes
+    channels_last: bool
+    _by_window: dict[Window, SlidingLayer] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, w: Array, attributes: dict[str, Any], **fields: Any) -> Self:
+        """`w` is (output channels, input channels of a group, taps...)."""
+        axes, groups = w.ndim - 2, attributes.get("group", 1)
+        if not 1 <= axes <= 3:
+            raise InputError(f"weights of shape {w.shape} are not for 1, 2 or 3 dimensions")
+        auto_pad = attributes.get("auto_pad", b"NOTSET") or b"NOTSET"
+        if auto_pad not in _AUTO_PADS or not isinstance(groups, int):
+            raise InputError(f"its auto_pad {auto_pad!r} or its group {groups!r} has no meaning")
+
+        def sizes(name: str, count: int, least: int) -> list[int]:
+            given = attributes.get(name) or [least] * count
+            whole = isinstance(given, list) and all(isinstance(n, int) for n in given)
+            if not whole or len(given) != count or min(given) < least:
+                raise InputError(f"its {name} must be {count} integers from {least}, not {given}")
+            return given
+
+        strides, dilations = sizes("strides", axes, 1), sizes("dilations", axes, 1)
+        pads = sizes("pads", 2 * axes, 0) if auto_pad == b"NOTSET" else [0] * 2 * axes
+        slides = tuple(map(Slide, w.shape[2:], strides, dilations, pads[:axes], pads[axes:]))
+        in_3d = w.reshape(*w.shape[:2], *[1] * (3 - axes), *w.shape[2:])
+        taps = in_3d.transpose(3, 4, 2, 1, 0).reshape(*in_3d.shape[3:], -1, len(w))
+        layer = convolution(taps, Window(*(Slide(), *slides)[-2:]), groups, **fields)
+        return cls(layer, slides, groups, auto_pad, bool(attributes.get("channels_last")))
+
+    def with_x_zero_point(self, zero_point: int) -> Self:
+        return replace(self, layer=self.layer.changed(x_zero_point=zero_point))
+
+    def expand(self, *operands: Array) -> Expansion:
+        [x] = operands
+        if x.ndim != len(self.slides) + 3 or not x.size:
+            raise InputError(f"shape {x.shape[1:]} is no batch of {len(self.slides)}-D images")
+        x = x if self.channels_last else np.moveaxis(x, 2, -1)
+        slides, layer = self.slides, self.layer
+        if self.auto_pad.startswith(b"SAME"):
+            skipped, slides = zip(*map(self._same, slides, x.shape[2:]), strict=True)
+            x = x[:, :, *(slice(cells, None) for cells in skipped)]
+        if (window := Window(*(Slide(), *slides)[-2:])) != layer.window:
+            if window not in self._by_window:
+                self._by_window[window] = layer.changed(window=window)
+            layer = self._by_window[window]
+        if len(slides) == 3:
+            x = self._depth_as_channels(x, slides[0])
+
+        def assemble(arrays: list[Array]) -> Array:
+            y = arrays[0][:, :, 0] if len(slides) == 1 else arrays[0]
+            return y if self.channels_last else np.moveaxis(y, -1, 2)
+
+        return Expansion([Call(layer, (x[:, :, None] if len(slides) == 1 else x,))], assemble)
+
+    def _same(self, slide: Slide, size: int) -> tuple[int, Slide]:
+        """The cells to skip at the front, and the padding that gives an output for each stride.
+
+        A stride longer than the window can need less than none. ONNX Runtime then skips cells.
+        """
+        needed = (size - 1) // slide.stride * slide.stride + slide.span - size
+        before = int((needed + (needed < 0) + (self.auto_pad == b"SAME_LOWER")) / 2)
+        return max(0, -before), slide._replace(before=max(0, before), after=max(0, needed - before))
+
+    def _depth_as_channels(self, x: Array, deep: Slide) -> Array:
+        """(inference, image, depth, row, column, channel) with a plane for each output depth."""
+        depth, channels = x.shape[2], x.shape[-1]
+        if channels * deep.taps != self.layer.inputs or deep.outputs(depth) < 1:
+            raise InputError(f"its weights do not suit {channels} channels of depth {depth}")
+        require_size("its padded input", x[0].size // depth * deep.padded(depth) * deep.taps)
+        pads = [(deep.before, deep.after) if axis == 2 else (0, 0) for axis in range(x.ndim)]
+        padded = np.pad(x, pads, constant_values=self.layer.x_zero_point)
+        starts = np.arange(deep.outputs(depth))[:, None] * deep.stride
+        planes = padded[:, :, starts + np.arange(deep.taps) * deep.dilation]
+        by_group = np.moveaxis(planes.reshape(*planes.shape[:-1], self.groups, -1), 3, -2)
+        return by_group.reshape(*by_group.shape[:-3], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class ByMatrix(Product):
+    """Rows times one matrix of weights, as in most products of MatMul and all of Gemm."""
+
+    layers: Sequence[MatMul]
+    """One for all rows, or one for each if the bias differs from row to row."""
+    transpose_x: bool = False
+
+    @classmethod
+    def gemm(
+        cls, w: Array, attributes: dict[str, Any], bias: Array | int = 0, **fields: Any
+    ) -> Self:
+        if w.ndim != 2:
+            raise InputError(f"its weights must be a matrix, not shape {w.shape}")
+        layer, rows = (
+            MatMul(w=w.T if attributes.get("transB") else w, **fields),
+            np.atleast_2d(bias),
+        )
+        if rows.ndim > 2 or rows.shape[1] not in (1, layer.channels) or not rows.size:
+            raise InputError(f"a bias of shape {np.shape(bias)} does not suit its output")
+        layers = [layer.changed(bias=np.broadcast_to(row, layer.channels)) for row in rows]
+        return cls(layers, bool(attributes.get("transA")))
+
+    def with_x_zero_point(self, zero_point: int) -> Self:
+        layers = [layer.changed(x_zero_point=zero_point) for layer in self.layers]
+        return type(self)(layers, self.transpose_x)
+
+    def expand(self, *operands: Array) -> Expansion:
+        [x] = operands
+        if x.ndim < 2 + self.transpose_x or not x.size:
+            raise InputError(f"shape {x.shape[1:]} has no rows to multiply")
+        x = x.mT if self.transpose_x else x
+        if len(self.layers) == 1:
+            return expand(self.layers[0], [x])
+        if x.shape[1:-1] != (len(self.layers),):
+            raise InputError(f"a bias of {len(self.layers)} rows does not suit shape {x.shape[1:]}")
+        rows = [expand(layer, [x[:, i]]) for i, layer in enumerate(self.layers)]
+        return joined(rows, lambda parts: np.stack(parts, axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class ByTensor(Product):
+    """NumPy's `matmul` of two operands: vectors, or stacks of matrices that broadcast."""
+
+    product: BatchMatMul
+
+    def with_x_zero_point(self, zero_point: int) -> Self:
+        return type(self)(replace(self.product, x_zero_point=zero_point))
+
+    def expand(self, *operands: Array) -> Expansion:
+        x, w = operands
+        if not (x.size and w.size):
+            raise InputError(f"an operand is empty: the shapes are {x.shape[1:]} and {w.shape[1:]}")
+        added = tuple(axis for axis, operand in ((-2, x), (-1, w)) if operand.ndim == 2)
+        x, w = x[:, None] if x.ndim == 2 else x, w[..., None] if w.ndim == 2 else w
+        stages = [np.shape(self.product.output.multiplier)] if self.product.output else []
+        if not {np.shape(self.product.w_zero_point), *stages} <= {(), w.shape[-1:]}:
+            raise InputError(f"its scales or zero points do not suit {w.shape[-1]} columns")
+        inner = self.product.expand(x, w)
+        return Expansion(inner.calls, lambda parts: inner.assemble(parts).squeeze(added))
+
+
+@dataclass(frozen=True, eq=False)
+class ByStack(Product):
+    """As `ByTensor`, where each matrix of the second operand has its own scales."""
+
+    products: Sequence[Product]
+    stack: tuple[int, ...]
+    """The axes ahead of the matrices."""
+
+    def with_x_zero_point(self, zero_point: int) -> Self:
+        return type(self)(
+            [each.with_x_zero_point(zero_point) for each in self.products], self.stack
+        )
+
+    def expand(self, *operands: Array) -> Expansion:
+        x, w = operands
+        try:
+            batch = (len(x), *np.broadcast_shapes(x.shape[1:-2], self.stack))
+            w = w.reshape(len(w), *self.stack, *w.shape[-2:])
+            x = x.reshape(len(x), *[1] * (len(batch) + 2 - x.ndim), *x.shape[1:])
+        except ValueError as error:
+            raise InputError(f"scales for a stack of {self.stack} do not suit it") from error
+        x, places, parts = np.broadcast_to(x, (*batch, *x.shape[-2:])), [], []
+        for product, at in zip(self.products, np.ndindex(self.stack), strict=True):
+            own = (slice(i, i + 1) if n > 1 else slice(None) for i, n in zip(at, self.stack))  # noqa: B905
+            places.append((..., *own, slice(None), slice(None)))
+            parts.append(product.expand(x[places[-1]], w[places[-1]]))
+
+        def join(arrays: list[Array]) -> Array:
+            y = np.empty((*batch, *arrays[0].shape[-2:]), arrays[0].dtype)
+            for place, array in zip(places, arrays, strict=True):
+                y[place] = array
+            return y
+
+        return joined(parts, join)

@@ -1,0 +1,149 @@
+"""What ONNX Runtime does for qmac: it says which graph it would run, and computes the rest."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
+
+from ....arrays import MAX_ELEMENTS, Array
+from ....errors import InputError
+from ...operators import RuntimeStep
+from . import INSTALL
+from .claiming import FUSED_PRODUCTS, PRODUCTS
+from .protos import TYPES, kinds, writes
+
+INTEGER_MACS = {*PRODUCTS, *FUSED_PRODUCTS, "DynamicQuantizeLSTM", "MatMulInteger16", "MatMulNBits"}
+_MAC_WORDS = ("Attention", "Conv", "Einsum", "Gemm", "GRU", "LSTM", "MatMul", "MoE", "RNN")
+_MAX_WORKING_BYTES = 1 << 32
+# ONNX Runtime's names for types, where they are not NumPy's.
+_RUNTIME_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
+
+
+def require_runtime(nodes: Iterable[NodeProto]) -> None:
+    try:
+        import onnxruntime  # noqa: F401
+    except ImportError as error:
+        listed = ", ".join(dict.fromkeys(node.op_type for node in nodes))
+        raise InputError(
+            f"ONNX Runtime is needed for {listed}, and is not installed: {INSTALL}"
+        ) from error
+
+
+def graph_that_runs(model: ModelProto) -> ModelProto:
+    """The model as ONNX Runtime rewrites it before a run.
+
+    That is where DequantizeLinear, Conv and QuantizeLinear become one QLinearConv, and where float
+    operators are fused. Both change results, so qmac follows the runtime and does not guess.
+    """
+    with TemporaryDirectory(prefix="qmac-") as folder:
+        options = _options(fusing=True)
+        options.optimized_model_filepath = str(Path(folder, "rewritten.onnx"))
+        # Without this, x86 leaves some int8 layers in float and makes the rest uint8.
+        options.add_session_config_entry("session.qdqisint8allowed", "1")
+        options.add_session_config_entry("session.disable_prepacking", "1")
+        _session(model.SerializeToString(), options)
+        return ModelProto.FromString(Path(options.optimized_model_filepath).read_bytes())
+
+
+class Subgraph:
+    """A run of nodes as a model of its own, in which each tensor is an output."""
+
+    def __init__(
+        self,
+        whole: ModelProto,
+        nodes: Sequence[NodeProto],
+        operands: dict[str, str],
+        constants: Iterable[TensorProto],
+    ) -> None:
+        self.operands = list(operands)
+        inside = set(kinds(nodes))
+        self.has_macs = any(word in kind for kind in inside for word in _MAC_WORDS)
+        self.has_integer_macs = not INTEGER_MACS.isdisjoint(inside)
+        declared = [
+            helper.make_tensor_value_info(
+                name, helper.np_dtype_to_tensor_dtype(np.dtype(type)), None
+            )
+            for name, type in operands.items()
+        ]
+        outputs = [ValueInfoProto(name=name) for node in nodes for name in writes(node)]
+        self.model = helper.make_model(
+            helper.make_graph(nodes, "part", declared, outputs, list(constants)),
+            opset_imports=whole.opset_import,
+            functions=whole.functions,
+            ir_version=max(whole.ir_version, 4),  # before 4, constants had to be inputs too
+        ).SerializeToString()
+
+    @cached_property
+    def session(self) -> Any:
+        options = _options(fusing=self.has_integer_macs)
+        if self.has_integer_macs:  # or else x86 without VNNI saturates pairs of products
+            options.add_session_config_entry("session.x64quantprecision", "1")
+        return _session(self.model, options)
+
+    def output_types(self) -> dict[str, str]:
+        """By NumPy's names, for the tensors that NumPy can hold."""
+        named = {f"tensor({type})": type for type in TYPES.values()} | _RUNTIME_TYPES
+        return {y.name: named[y.type] for y in self.session.get_outputs() if y.type in named}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "session"}
+
+
+class OnnxRuntimeStep(RuntimeStep):
+    runtime = "onnxruntime"
+
+    def __init__(self, subgraph: Subgraph, wanted: list[str]) -> None:
+        self.subgraph, self.wanted, self.has_macs = subgraph, wanted, subgraph.has_macs
+
+    def run(self, *operands: Array) -> list[Array]:
+        feeds = dict(zip(self.subgraph.operands, operands, strict=True))
+        with _refusals("cannot compute it"):
+            return list(self.subgraph.session.run(self.wanted, feeds))
+
+
+def _options(fusing: bool) -> Any:
+    import onnxruntime
+
+    _share_one_arena()
+    options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
+    # The level above this one only moves axes, to suit the processor.
+    level = levels.ORT_ENABLE_EXTENDED if fusing else levels.ORT_DISABLE_ALL
+    options.graph_optimization_level = level
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4  # each error also comes as an exception
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    limit = "optimization.constant_folding_max_output_size_in_bytes"
+    options.add_session_config_entry(limit, str(MAX_ELEMENTS))
+    return options
+
+
+@cache
+def _share_one_arena() -> None:
+    """So that a hundred steps reuse the same memory, and a tensor past the limit is refused."""
+    import onnxruntime as ort
+
+    kind = ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    memory = ort.OrtMemoryInfo("Cpu", kind, 0, ort.OrtMemType.DEFAULT)
+    with suppress(RuntimeError):  # the program that uses qmac has registered its own
+        ort.create_and_register_allocator(memory, ort.OrtArenaCfg({"max_mem": _MAX_WORKING_BYTES}))
+
+
+def _session(model: bytes, options: Any) -> Any:
+    from onnxruntime import InferenceSession
+
+    with _refusals("cannot load it"):
+        return InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
+
+
+@contextmanager
+def _refusals(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # its exceptions have no other class in common
+        cause = " ".join(str(error).split(" : ", 3)[-1].split())
+        raise InputError(f"ONNX Runtime {what}: {cause[:1000]}") from error

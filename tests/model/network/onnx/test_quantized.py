@@ -1,0 +1,140 @@
+"""Whole networks from ONNX Runtime's quantizer, in each of its modes, against that runtime."""
+
+import numpy as np
+import pytest
+
+from qmac.model.network import run_network
+from tests.model.network.onnx.builder import Graph, audio, cnn, quantized, resnet18, transformer
+from tests.model.network.onnx.oracle import infer, require_agreement, session
+
+STATIC_PRODUCTS = {cnn: 5, audio: 3, transformer: 8}
+MODES = [
+    ("QDQ", "int8", "int8", {"per_channel": True}),
+    ("QDQ", "uint8", "int8", {"per_channel": True}),
+    ("QDQ", "uint8", "uint8", {}),
+    ("QDQ", "int8", "int8", {"extra_options": {"ActivationSymmetric": True}}),
+    ("QDQ", "uint8", "int8", {"reduce_range": True, "extra_options": {"AddQDQPairToWeight": True}}),
+    ("QOperator", "uint8", "int8", {"per_channel": True}),
+    ("QOperator", "uint8", "uint8", {}),
+    ("QOperator", "int8", "int8", {}),
+]
+
+
+def products(run):
+    return [layer for layer in run.layers if layer.macs]
+
+
+@pytest.mark.parametrize("network", STATIC_PRODUCTS)
+@pytest.mark.parametrize(("mode", "x", "w", "options"), MODES)
+def test_static_quantization(tmp_path, network, mode, x, w, options):
+    path, inputs = quantized(tmp_path, network, mode, x, w, **options)
+    run, compared = require_agreement(path, inputs, signed=x == "int8")
+    assert len(products(run)) == STATIC_PRODUCTS[network]
+    assert {layer.name for layer in products(run)} <= compared.keys()
+
+
+@pytest.mark.parametrize(
+    ("network", "w", "options", "count"),
+    [
+        (cnn, "uint8", {}, 5),
+        (audio, "uint8", {}, 3),
+        (transformer, "int8", {"per_channel": True}, 6),
+        (transformer, "uint8", {"extra_options": {"MatMulConstBOnly": False}}, 8),
+    ],
+)
+def test_dynamic_quantization(tmp_path, network, w, options, count):
+    run, compared = require_agreement(*quantized(tmp_path, network, "dynamic", w=w, **options))
+    assert len(products(run)) == count
+    assert {layer.operator for layer in products(run)} <= {"ConvInteger", "MatMulInteger"}
+    assert {layer.name for layer in products(run)} <= compared.keys()
+
+
+@pytest.mark.parametrize(("network", "mode"), [(cnn, "QDQ"), (transformer, "dynamic")])
+def test_every_product_goes_through_the_rtl(tmp_path, verilator, network, mode):
+    path, inputs = quantized(tmp_path, network, mode, samples=2, per_channel=True)
+    run, _ = require_agreement(path, inputs, engine=verilator)
+    assert {layer.on for layer in products(run)} == {"verilator"}
+    assert all(layer.cycles for layer in products(run))
+    assert {layer.on for layer in run.layers} == {"verilator", "model", "onnxruntime"}
+
+
+def test_an_axis_in_front_makes_a_batch_that_shares_its_scales(tmp_path):
+    path, inputs = quantized(tmp_path, transformer, "dynamic")
+    [together] = session(str(path), False).run(None, {"x0": inputs[0], "x1": inputs[1]})
+    batched = run_network(path, [x[None] for x in inputs]).output
+    np.testing.assert_array_equal(batched.reshape(together.shape), together)
+    assert not np.array_equal(run_network(path, inputs).output, together)
+
+
+@pytest.mark.parametrize("unidirectional", [0, 1])
+def test_fused_attention_multiplies_its_integers_in_qmac(tmp_path, unidirectional):
+    g, domain = Graph(), "com.microsoft"
+    x, scale, zero_point = g.DynamicQuantizeLinear(g.input([1, 5, 16]), outputs=3)
+    w, w_scale = g.codes("int8", 16, 48), np.abs(g.weights(48, fan_in=1e5))
+    operands = (x, w, g.weights(48), scale, w_scale, np.int32([[1, 1, 1, 1, 0]]), zero_point)
+    y = g.QAttention(
+        *operands, np.zeros(48, "i1"), num_heads=2, unidirectional=unidirectional, domain=domain
+    )
+    path, inputs = g.save(tmp_path / "a.onnx", y), [g.weights(3, 5, 16, fan_in=1)]
+    run = run_network(path, inputs[0])
+    np.testing.assert_array_equal(run.output, infer(session(str(path), False), inputs)[y][:, 0])
+    assert [(layer.operator, layer.macs) for layer in products(run)] == [
+        ("MatMulInteger", 3 * 5 * 16 * 48)
+    ]
+
+
+def test_a_runtime_layer_that_multiplies_is_not_counted_as_ours(tmp_path):
+    def recurrent(g):
+        x = g.Transpose(g.input([1, 5, 4]), perm=[1, 0, 2])
+        y = g.LSTM(x, g.weights(1, 24, 4), g.weights(1, 24, 6), hidden_size=6)
+        return [g.dense(y, 6, 3)], [(5, 4)]
+
+    run, _ = require_agreement(*quantized(tmp_path, recurrent, "dynamic"))
+    [lstm] = [layer for layer in run.layers if "LSTM" in layer.operator]
+    assert (lstm.operator, lstm.on, lstm.macs) == ("DynamicQuantizeLSTM", "onnxruntime", 0)
+    assert [layer.macs for layer in products(run)] == [3 * 5 * 6 * 3]
+
+
+def unrounded(g, kind, then):
+    """A layer on codes whose float result no quantizer takes at once."""
+    shape = (3, 4, 2, 2) if kind == "Conv" else (3, 4)
+    scale, zero_point = np.float32(0.03), np.uint8(120)
+    x = g.QuantizeLinear(g.input([1, *shape[1:]]), scale, zero_point)
+    scales = np.float32([0.001, 0.002, 0.003])
+    w = g.DequantizeLinear(g.codes("int8", *shape), scales, np.zeros(3, "i1"), axis=0)
+    settings = {"pads": [1, 0, 0, 1]} if kind == "Conv" else {"transB": 1, "alpha": 0.5}
+    y = getattr(g, kind)(g.DequantizeLinear(x, scale, zero_point), w, g.weights(3), **settings)
+    return then(y), [g.weights(4, *shape[1:], fan_in=1)]
+
+
+@pytest.mark.parametrize("kind", ["Conv", "Gemm"])
+@pytest.mark.parametrize("last", ["Relu", "Softmax"])
+def test_a_last_layer_with_a_float_result_is_ours(tmp_path, kind, last):
+    g = Graph()
+    y, inputs = unrounded(g, kind, getattr(g, last))
+    run, _ = require_agreement(g.save(tmp_path / "a.onnx", y), inputs)
+    assert len(products(run)) == 1
+
+
+def test_a_float_layer_ahead_of_a_quantizer_stays_the_runtimes(tmp_path):
+    g = Graph()
+    y, inputs = unrounded(g, "Conv", lambda y: g.QuantizeLinear(g.Sin(y), np.float32(0.01)))
+    run, _ = require_agreement(g.save(tmp_path / "a.onnx", y), inputs)
+    assert not products(run)
+    assert [layer.on for layer in run.layers if "Conv" in layer.operator] == ["onnxruntime"]
+
+
+@pytest.mark.slow
+def test_resnet18(tmp_path):
+    path, inputs = quantized(tmp_path, resnet18, "QDQ", "int8", samples=2, per_channel=True)
+    run, compared = require_agreement(path, inputs, signed=True)
+    assert len(products(run)) == 21
+    assert sum(layer.macs for layer in run.layers) == 2 * 1_814_073_344
+    assert {layer.name for layer in products(run)} <= compared.keys()
+
+
+@pytest.mark.slow
+def test_resnet18_on_small_images_through_the_rtl(tmp_path, verilator):
+    path, inputs = quantized(tmp_path, lambda g: resnet18(g, 64), "QDQ", samples=1)
+    run, _ = require_agreement(path, inputs, engine=verilator)
+    assert [layer.on for layer in products(run)] == ["verilator"] * 21
