@@ -50,11 +50,3 @@ def running_sum(
     for k, addition in enumerate(additions(terms, format, Overflow(overflow))):
         history.values[k], history.overflowed[k] = addition
     return history
-
-
-def __getattr__(name: str):  # type: ignore[no-untyped-def]  # MOVING
-    if name in ("EXACT_IN_FLOAT32", "sum_products"):
-        from . import fast
-
-        return getattr(fast, name)
-    raise AttributeError(name)

@@ -16,7 +16,7 @@ T = TypeVar("T")
 def instance(name: str, value: object, kind: type[T], source: str = "") -> T:
     """`value`, which must be a `kind`. `source` says where to get one."""
     if not isinstance(value, kind):
-        raise wrong_type(name, value, f"a {kind.__name__}{f', from {source}' if source else ''}")
+        raise wrong_type(name, value, _a(kind) + f", from {source}" * bool(source))
     return value
 
 
@@ -56,7 +56,11 @@ def items(name: str, values: object) -> Iterable[Any]:
     return values
 
 
+def _a(kind: type) -> str:
+    return f"{'an' if kind.__name__[0] in 'AEIOaeio' else 'a'} {kind.__name__}"
+
+
 def wrong_type(name: str, value: object, wanted: str) -> InputError:
     brief = value is None or isinstance(value, str | Real | type)
-    shown = f"{value!r:.60}" if brief else f"a {type(value).__name__}"
+    shown = f"{value!r:.60}" if brief else _a(type(value))
     return InputError(f"{name} must be {wanted}, not {shown}")

@@ -191,11 +191,3 @@ def accumulators_for(acc: ArrayLike, requantization: Requantization) -> Array:
     instance("requantization", requantization, Requantization)
     per_channel("multiplier", requantization.multiplier, acc.shape[-1] if acc.ndim else 1)
     return acc
-
-
-class BlockRequantizer:  # MOVING
-    def __init__(self, r: Requantization, joined: int = 1, acc_bits: int = 32) -> None:
-        self.r = r
-
-    def __call__(self, acc: Array) -> Flagged:
-        return requantize(acc.reshape(-1, self.r.multiplier.size), self.r)

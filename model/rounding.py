@@ -47,7 +47,3 @@ def round_float(values: Array, rounding: Rounding | str) -> Array:
             with np.errstate(invalid="ignore"):
                 rounded += values - rounded >= 0.5
     return rounded
-
-
-def ShiftRounder(shift: int, rounding: str):  # type: ignore[no-untyped-def]  # MOVING
-    return lambda values: shift_round(values, shift, rounding)

@@ -1,15 +1,18 @@
 """Which arithmetic produced some outputs."""
 
-from .behaviour import Behaviour, Fault, Samples
-from .diagnosis import Diagnosis, diagnose, diagnose_samples
+from .behaviour import Behaviour, Fault, ObservedSamples
+from .diagnosis import Diagnosis, diagnose, diagnose_matmuls, diagnose_samples
+from .matmuls import ObservedMatmul
 from .requantizing import RequantizeSamples
 
 __all__ = [
     "Behaviour",
     "Diagnosis",
     "Fault",
+    "ObservedMatmul",
+    "ObservedSamples",
     "RequantizeSamples",
-    "Samples",
     "diagnose",
+    "diagnose_matmuls",
     "diagnose_samples",
 ]

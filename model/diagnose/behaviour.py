@@ -27,6 +27,10 @@ class Fault:
     methods: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
     """The methods that can have this fault. None means all."""
     roundings: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
+    constants: int = field(default=0, compare=False, repr=False)
+    """How many numbers in it, such as a width or a limit, were chosen to fit the samples."""
+    vagueness: int = field(default=0, compare=False, repr=False)
+    """A vaguer fault is an answer only when no sharper one is."""
 
 
 class Behaviour(NamedTuple):
@@ -59,7 +63,9 @@ class Behaviour(NamedTuple):
 class Work(dict[str, Array]):
     """The values at each step, computed when they are asked for."""
 
-    def __init__(self, samples: "Samples", behaviour: Behaviour, like: "Work | None" = None):
+    def __init__(
+        self, samples: "ObservedSamples", behaviour: Behaviour, like: "Work | None" = None
+    ):
         """The steps that `like` did in the same way are taken from it."""
         self.samples, self.behaviour = samples, behaviour
         self._faults = {fault.step: fault for fault in behaviour.faults}
@@ -74,17 +80,17 @@ class Work(dict[str, Array]):
 
     def __missing__(self, step: str) -> Array:
         fault = self._faults.get(step)
-        self[step] = fault.apply(self) if fault else self.usual(step)
+        self[step] = fault.apply(self) if fault else self.faultless(step)
         return self[step]
 
-    def usual(self, step: str) -> Array:
+    def faultless(self, step: str) -> Array:
         """What `step` gives when it has no fault of its own."""
         value: Array = getattr(self.samples, step)(self)
         return value
 
 
 @dataclass(frozen=True, eq=False)
-class Samples(ABC):
+class ObservedSamples(ABC):
     """Inputs, and the codes `y` observed for them. Each step is a method of the same name."""
 
     columns: Mapping[str, Array]
@@ -100,6 +106,11 @@ class Samples(ABC):
 
     def __len__(self) -> int:
         return self["y"].size
+
+    @property
+    def effort(self) -> int:
+        """How many terms are added up for a sample."""
+        return 1
 
     def take(self, index: Array | slice) -> Self:
         """The samples at `index` in the flattened `y`, as vectors."""

@@ -1,19 +1,22 @@
 """The whole answer: what fits, how that differs from what was expected, and what is left open."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..arguments import instance
 from ..arrays import Array
 from ..cases import Case
 from ..formats import Overflow
-from ..profiles import Profile
-from .behaviour import Behaviour, Samples
+from ..profiles import Profile, get_profile
+from .behaviour import Behaviour, ObservedSamples
 from .examples import Example, Separator, position, separators, smallest_difference
-from .reading import samples_of
-from .search import Finding, search, unexplained
+from .matmuls import ObservedMatmul
+from .reading import samples_of, samples_of_matmuls
+from .search import SearchResult, intricacy, search, unexplained
 from .wording import in_words
 
 _SHOWN = 8
@@ -21,7 +24,7 @@ _SHOWN = 8
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
-    samples: Samples
+    samples: ObservedSamples
     matches: list[Behaviour]
     """Every behaviour that explains all the samples with the fewest faults."""
     nearest: Behaviour
@@ -29,6 +32,8 @@ class Diagnosis:
     expected: Behaviour
     """What was asked for. If nothing was, `nearest` without its faults."""
     expected_name: str
+    guess: bool
+    """Whether a fault of `nearest` was fitted to too few wrong values to be believed."""
 
     @cached_property
     def mismatches(self) -> Array:
@@ -61,7 +66,8 @@ class Diagnosis:
         return [name for match in self.matches for name in self.samples.profiles(match)]
 
     def __str__(self) -> str:
-        return in_words(self.samples, self.nearest, self.matches, self.expected, self.expected_name)
+        against = self.expected, self.expected_name
+        return in_words(self.samples, self.nearest, self.matches, *against, self.guess)
 
     def summary(self, behaviour: Behaviour) -> dict[str, Any]:
         summary = {
@@ -97,6 +103,7 @@ class Diagnosis:
             "format": str(self.samples.format),
             "matches": list(map(self.summary, self.matches)),
             "profiles": self.profiles,
+            "guess": self.guess,
             "words": str(self) if self.matches else f"nothing fits; the nearest {self}",
             "expected": self.summary(self.expected),
             "mismatches": self.mismatches.size,
@@ -113,13 +120,14 @@ class Diagnosis:
 
 def diagnose(case: Case) -> Diagnosis:
     """Find which arithmetic gave the `y` of a case, and how it differs from the case's own."""
+    instance("case", case, Case, "Case.load")
     named = case.fields.keys() & {"profile", "method", "rounding", "overflow"}
     overflow = Overflow(case.setting("overflow", "saturate"))
     return diagnose_recording(samples_of(case), case.profile, overflow, bool(named))
 
 
 def diagnose_recording(
-    samples: Samples, profile: Profile, overflow: Overflow, named: bool
+    samples: ObservedSamples, profile: Profile, overflow: Overflow, named: bool
 ) -> Diagnosis:
     """If `profile` is only a default, a fault is shown against the same behaviour without it."""
     finding = search(samples)
@@ -128,22 +136,42 @@ def diagnose_recording(
 
 
 def diagnose_samples(
-    samples: Samples, profile: Profile | None = None, overflow: Overflow = Overflow.SATURATE
+    samples: ObservedSamples,
+    profile: Profile | str | None = None,
+    overflow: Overflow | str = "saturate",
 ) -> Diagnosis:
     """With no `profile`, nothing is expected but that there is no fault."""
-    return _compared(samples, search(samples), profile, overflow)
+    expected = None if profile is None else get_profile(profile)
+    return _compared(samples, search(samples), expected, Overflow(overflow))
+
+
+def diagnose_matmuls(
+    matmuls: Iterable[ObservedMatmul], cells: tuple[int, int] | None = None
+) -> Diagnosis:
+    """Find what a MAC unit does wrong, from matmuls in the order in which it ran them.
+
+    `cells` is the rows and columns of its array, if they are known.
+    """
+    return diagnose_samples(samples_of_matmuls(matmuls, cells))
 
 
 def _compared(
-    samples: Samples, finding: Finding, profile: Profile | None, overflow: Overflow
+    samples: ObservedSamples, finding: SearchResult, profile: Profile | None, overflow: Overflow
 ) -> Diagnosis:
-    matches, nearest = finding
+    matches, nearest, guess = finding
     if profile is None:
-        return Diagnosis(samples, matches, nearest, nearest.faultless, "faultless arithmetic")
+        return Diagnosis(
+            samples, matches, nearest, nearest.faultless, "faultless arithmetic", guess
+        )
     expected = samples.of(profile, overflow)
-    # Of several matches, the one that departs least from what was expected is the likeliest.
-    matches.sort(key=lambda match: sum(a != b for a, b in zip(match, expected, strict=True)))
+
+    def unlikeliness(match: Behaviour) -> tuple[int, ...]:
+        """What was expected comes first, and then the simplest, and then the most like it."""
+        departures = sum(a != b for a, b in zip(match, expected, strict=True))
+        return match.faultless != expected, *intricacy(samples, match), departures
+
+    matches.sort(key=unlikeliness)
     if not matches and len(unexplained(samples, expected)) <= len(unexplained(samples, nearest)):
-        nearest = expected
+        nearest, guess = expected, False
     name = profile.name if profile.name in samples.profiles(expected) else "the model"
-    return Diagnosis(samples, matches, (*matches, nearest)[0], expected, name)
+    return Diagnosis(samples, matches, (*matches, nearest)[0], expected, name, guess)

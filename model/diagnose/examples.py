@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from .behaviour import Behaviour, Samples, Work
+from .behaviour import Behaviour, ObservedSamples, Work
 from .search import predictions
 
 _MOST_COMPARED = 1 << 16
@@ -30,7 +30,7 @@ class Separator(NamedTuple):
 
 
 def smallest_difference(
-    samples: Samples, differing: Array, expected: Behaviour, found: Behaviour, invent: bool
+    samples: ObservedSamples, differing: Array, expected: Behaviour, found: Behaviour, invent: bool
 ) -> Example | None:
     """The smallest input on which two behaviours differ.
 
@@ -59,11 +59,11 @@ def smallest_difference(
     )
 
 
-def position(samples: Samples, flat_index: int) -> tuple[int, ...]:
+def position(samples: ObservedSamples, flat_index: int) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(flat_index, samples["y"].shape))
 
 
-def _steps(one: Samples, behaviour: Behaviour) -> dict[str, str]:
+def _steps(one: ObservedSamples, behaviour: Behaviour) -> dict[str, str]:
     work = Work(one, behaviour)
     if behaviour.method is None:
         return {"accumulator": str(work["code"][0])}
@@ -75,7 +75,7 @@ def _steps(one: Samples, behaviour: Behaviour) -> dict[str, str]:
     }
 
 
-def separators(samples: Samples, matches: list[Behaviour]) -> list[Separator]:
+def separators(samples: ObservedSamples, matches: list[Behaviour]) -> list[Separator]:
     """A few small inputs that, between them, tell apart all the matches that any probe does."""
     found: list[Separator] = []
     groups = [list(range(len(matches)))]  # matches that nothing has told apart yet

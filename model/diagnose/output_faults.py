@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..formats import Format, Overflow
-from .behaviour import Fault, Samples, Work, narrowed
+from .behaviour import Fault, ObservedSamples, Work, narrowed
 
 VERBS = {Overflow.SATURATE: "saturates", Overflow.WRAP: "wraps"}
 ZERO_POINT_FIRST = "the zero point is added before rounding"
@@ -23,12 +23,18 @@ def narrow(
 
     def fault(format: Format, overflow: Overflow) -> Fault:
         text = f"{name} {VERBS[overflow]} at {format.bits} bits"
-        return Fault(text, step, lambda w: narrowed(w.usual(step), format, overflow), methods)
+        return Fault(
+            text,
+            step,
+            lambda w: narrowed(w.faultless(step), format, overflow),
+            methods,
+            constants=1,
+        )
 
     return (fault(Format(bits), overflow) for bits in widths for overflow in modes)
 
 
-def output_faults(samples: Samples) -> Iterator[Fault]:
+def output_faults(samples: ObservedSamples) -> Iterator[Fault]:
     bits, has_zero_point = samples.format.bits, samples["zero_point"].any()
     yield from _clamp_faults(samples)
     yield from narrow("the rounded value", "scaled", (b for b in range(8, 49) if b != bits))
@@ -39,7 +45,7 @@ def output_faults(samples: Samples) -> Iterator[Fault]:
     yield from _constant_error(samples)
 
 
-def _zero_point_faults(samples: Samples) -> Iterator[Fault]:
+def _zero_point_faults(samples: ObservedSamples) -> Iterator[Fault]:
     format = samples.format
 
     def late(w: Work) -> Array:
@@ -52,29 +58,32 @@ def _zero_point_faults(samples: Samples) -> Iterator[Fault]:
     def misread(bits: int) -> Fault:
         other = Format(bits, not format.signed)
         text = f"the zero point is read as {'signed' if other.signed else 'unsigned'} ({other})"
-        return Fault(text, "offset", lambda w: narrowed(w.usual("offset"), other))
+        return Fault(text, "offset", lambda w: narrowed(w.faultless("offset"), other))
 
     yield from map(too_late, Overflow)
     if samples["y"].min() < format.qmin or samples["y"].max() > format.qmax:
         yield Fault("the zero point is added after the clamp", "code", late)
     yield from map(misread, (format.bits, 32) if format.signed and format.bits < 32 else ())
     yield from map(misread, () if format.signed else (format.bits,))
-    yield Fault("the zero point is subtracted", "offset", lambda w: -w.usual("offset"))
-    yield Fault("the zero point is left out", "offset", lambda w: 0 * w.usual("offset"))
+    yield Fault("the zero point is subtracted", "offset", lambda w: -w.faultless("offset"))
+    yield Fault("the zero point is left out", "offset", lambda w: 0 * w.faultless("offset"))
     yield Fault(
         "it clamps at the zero point, as a ReLU does",
         "sum",
-        lambda w: np.maximum(w.usual("sum"), w["offset"]),
+        lambda w: np.maximum(w.faultless("sum"), w["offset"]),
     )
 
 
-def _clamp_faults(samples: Samples) -> Iterator[Fault]:
+def _clamp_faults(samples: ObservedSamples) -> Iterator[Fault]:
     format = samples.format
     low, high = samples.activation or (format.qmin, format.qmax)
     least, most = int(samples["y"].min()), int(samples["y"].max())
 
-    def clamped(text: str, low: int, high: int) -> Fault:
-        return Fault(text, "code", lambda w: np.clip(w.usual("code"), low, high))
+    def clamped(text: str, to_low: int, to_high: int) -> Fault:
+        fitted = (to_low != low) + (to_high != high)
+        return Fault(
+            text, "code", lambda w: np.clip(w.faultless("code"), to_low, to_high), constants=fitted
+        )
 
     # A clamp that the samples reach shows as their least or greatest code.
     if least > low:
@@ -108,7 +117,7 @@ def _clamp_faults(samples: Samples) -> Iterator[Fault]:
     )
 
 
-def _constant_error(samples: Samples) -> Iterator[Fault]:
+def _constant_error(samples: ObservedSamples) -> Iterator[Fault]:
     """A zero point that the user did not mention, as the commonest error in unclamped codes."""
     some = samples.take(slice(4096))
     errors = some["y"] - Work(some, samples.behaviours()[0])["sum"]
@@ -117,7 +126,7 @@ def _constant_error(samples: Samples) -> Iterator[Fault]:
 
     def fault(error: int) -> Fault:
         text = f"the zero point is off by {error:+}"
-        return Fault(text, "offset", lambda w: w.usual("offset") + error)
+        return Fault(text, "offset", lambda w: w.faultless("offset") + error, constants=1)
 
     commonest = values[np.argsort(-counts)[:3]].tolist()
     return (fault(error) for error in commonest if 0 < abs(error) < 1 << samples.format.bits)

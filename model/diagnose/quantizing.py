@@ -1,4 +1,4 @@
-"""Samples of a quantizer."""
+"""ObservedSamples of a quantizer."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from ..formats import INT32, Overflow, QuantizeMethod, Rounding
 from ..profiles import Profile
 from ..quantization import scaled
 from ..rounding import round_float
-from .behaviour import Behaviour, Fault, Samples, Work
+from .behaviour import Behaviour, Fault, ObservedSamples, Work
 from .output_faults import ZERO_POINT_FIRST, output_faults
 
 _UNFUSED = ("divide", "multiply")
@@ -20,7 +20,7 @@ _SMALLEST_NORMAL = np.finfo(np.float32).smallest_normal
 
 
 @dataclass(frozen=True, eq=False)
-class QuantizeSamples(Samples):
+class QuantizeSamples(ObservedSamples):
     """The columns are `x` and `scale`, in float32, and `zero_point` and `y`."""
 
     has_nan: bool = False
@@ -39,7 +39,7 @@ class QuantizeSamples(Samples):
     def faults(self) -> Iterator[Fault]:
         def nan_gives(text: str, code: Callable[[Work], Array | int]) -> Fault:
             def apply(w: Work) -> Array:
-                return np.where(np.isnan(w.samples["x"]), code(w), w.usual("code"))
+                return np.where(np.isnan(w.samples["x"]), code(w), w.faultless("code"))
 
             return Fault(f"NaN gives {text}", "code", apply)
 
@@ -129,13 +129,13 @@ def _in_float64(w: Work) -> Array:
 
 def _in_float16(w: Work) -> Array:
     with np.errstate(all="ignore"):
-        return w.usual("multiplier").astype(np.float16).astype(np.float32)
+        return w.faultless("multiplier").astype(np.float16).astype(np.float32)
 
 
 def _flushed(w: Work) -> Array:
-    x = w.usual("accumulator")
+    x = w.faultless("accumulator")
     return np.where(np.abs(x) < _SMALLEST_NORMAL, np.float32(0), x)
 
 
 def _as_on_x86(w: Work) -> Array:
-    return np.where(w["product"] > INT32.qmax - 1.0, INT32.qmin, w.usual("scaled"))
+    return np.where(w["product"] > INT32.qmax - 1.0, INT32.qmin, w.faultless("scaled"))

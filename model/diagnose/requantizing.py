@@ -1,4 +1,4 @@
-"""Samples of a requantizer."""
+"""ObservedSamples of a requantizer."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from ..formats import INT32, MAX_SHIFT, Overflow, RequantizeMethod, Rounding
 from ..profiles import Profile, ScaleRule
 from ..requantization import multiplier_and_shift, rescale
 from ..rounding import shift_round
-from .behaviour import Behaviour, Fault, Samples, Work
+from .behaviour import Behaviour, Fault, ObservedSamples, Work
 from .output_faults import narrow, output_faults
 from .scaling_faults import (
     INTEGER_METHODS,
@@ -32,7 +32,7 @@ _NEW_SETTINGS = 96
 
 
 @dataclass(frozen=True, eq=False)
-class RequantizeSamples(Samples):
+class RequantizeSamples(ObservedSamples):
     """The columns are `acc`, `zero_point`, `y`, and `multiplier` and `shift` or the three scales.
 
     `acc` includes the column `bias`, if there is one. Integers are int64.
@@ -43,7 +43,7 @@ class RequantizeSamples(Samples):
         return "y_scale" in self.columns
 
     def of(self, profile: Profile, overflow: Overflow = Overflow.SATURATE) -> Behaviour:
-        rule = profile.scale_rule if self.has_scales else None
+        rule = profile.rule_for(self["w_scale"]) if self.has_scales else None
         return Behaviour(profile.requantize_method, profile.requantize_rounding, overflow, rule)
 
     def behaviours(self) -> list[Behaviour]:

@@ -36,7 +36,7 @@ def unrounded_float(work: Work) -> Array:
 
 def float64_scale(work: Work) -> Array:
     intact = all(fault.step not in ("multiplier", "shift") for fault in work.behaviour.faults)
-    return work.usual("real_scale") if intact else work["multiplier"] * 0.5 ** work["shift"]
+    return work.faultless("real_scale") if intact else work["multiplier"] * 0.5 ** work["shift"]
 
 
 def scaling_faults(multiplier_bits: int, has_zero_point: bool) -> Iterator[Fault]:
@@ -58,27 +58,30 @@ def read_as_unsigned(name: str, column: str, bits: int) -> Fault:
     def apply(w: Work) -> Array:
         part = w.samples[column]
         error = narrowed(part, Format(bits, signed=False)) - part
-        return np.asarray(w.usual("accumulator") + error).clip(INT32.qmin, 2 * INT32.qmax + 1)
+        return np.asarray(w.faultless("accumulator") + error).clip(INT32.qmin, 2 * INT32.qmax + 1)
 
-    return Fault(f"{name} is read as unsigned, in {bits} bits", "accumulator", apply)
+    return Fault(f"{name} is read as unsigned, in {bits} bits", "accumulator", apply, constants=1)
 
 
 def _shift_error(error: int) -> Fault:
     text = f"the shift is off by one: n {'+' if error > 0 else '-'} 1"
-    return Fault(text, "shift", lambda w: np.clip(w.usual("shift") + error, 0, MAX_SHIFT))
+    return Fault(text, "shift", lambda w: np.clip(w.faultless("shift") + error, 0, MAX_SHIFT))
 
 
 def _multiplier_faults(bits: int) -> Iterator[Fault]:
     def shortened(lost: int, rounding: Rounding, verb: str) -> Fault:
         def apply(w: Work) -> Array:
-            kept = shift_round(w.usual("multiplier"), lost, rounding)
+            kept = shift_round(w.faultless("multiplier"), lost, rounding)
             return np.asarray(np.minimum(kept, INT32.qmax >> lost) << lost)
 
-        return Fault(f"the multiplier is {verb}: its low {lost} bits are lost", "multiplier", apply)
+        text = f"the multiplier is {verb}: its low {lost} bits are lost"
+        return Fault(text, "multiplier", apply, constants=1)
 
     def beheaded(format: Format) -> Fault:
         text = f"the multiplier is truncated to its low {format.bits} bits, read as {format}"
-        return Fault(text, "multiplier", lambda w: narrowed(w.usual("multiplier"), format))
+        return Fault(
+            text, "multiplier", lambda w: narrowed(w.faultless("multiplier"), format), constants=1
+        )
 
     for lost in range(1, bits - 1):
         yield shortened(lost, Rounding.FLOOR, "truncated")
@@ -103,7 +106,7 @@ def _rounding_faults() -> Iterator[Fault]:
     def nudge_then_floor(w: Work) -> Array:
         shift = first_shift(w)
         lowered = (w["product"] - _half(shift) + (shift == MULTIPLIER_BITS) >> shift) - (shift == 0)
-        return np.where(w["product"] < 0, lowered, w.usual("high"))
+        return np.where(w["product"] < 0, lowered, w.faultless("high"))
 
     def last(text: str, apply: Callable[[Work], Array], rounding: Rounding) -> Fault:
         return Fault(text, "scaled", apply, INTEGER_METHODS, (rounding,))
@@ -120,7 +123,8 @@ def _rounding_faults() -> Iterator[Fault]:
             high = shift_round(w["product"], shift, Rounding.HALF_UP)
             return shift_round(high, w["shift"] - shift, w.behaviour.rounding)
 
-        return Fault(f"the first rounding drops {bit} bits, not 31", "scaled", apply, _DOUBLE)
+        text = f"the first rounding drops {bit} bits, not 31"
+        return Fault(text, "scaled", apply, _DOUBLE, constants=1)
 
     by_floor = "a half is subtracted from negatives, and then the shift floors them"
     yield last("ties go down, not up", mirrored, Rounding.HALF_UP)
@@ -168,18 +172,18 @@ LEFT_SHIFT_OVERFLOWS = tuple(map(_left_shift_overflow, Overflow))
 def _narrow_rounding_adder(bits: int) -> Fault:
     def apply(w: Work) -> Array:
         value, shift = unrounded(w)
-        nudged = w.usual("scaled") << shift | value + _half(shift) & (1 << shift) - 1
+        nudged = w.faultless("scaled") << shift | value + _half(shift) & (1 << shift) - 1
         return np.asarray((narrowed(nudged, Format(bits)) if bits < 64 else nudged) >> shift)
 
     text = f"the addition that rounds wraps at {bits} bits"
-    return Fault(text, "scaled", apply, INTEGER_METHODS, _NEAREST)
+    return Fault(text, "scaled", apply, INTEGER_METHODS, _NEAREST, constants=1)
 
 
 def _logical_shift(bits: int) -> Fault:
     def apply(w: Work) -> Array:
         kept = bits - unrounded(w)[1]
-        rounded = w.usual("scaled")
+        rounded = w.faultless("scaled")
         return np.where(kept == 64, rounded, rounded & (1 << np.clip(kept, 0, 62)) - 1)
 
     text = f"the product is shifted as unsigned, in {bits} bits: >> in place of >>>"
-    return Fault(text, "scaled", apply, INTEGER_METHODS)
+    return Fault(text, "scaled", apply, INTEGER_METHODS, constants=1)

@@ -1,4 +1,4 @@
-"""Finding the behaviours that explain samples with the fewest faults.
+"""SearchResult the behaviours that explain samples with the fewest faults.
 
 A fault that no sample triggers would explain them too, so faults are tried only when no faultless
 behaviour fits, and pairs only when no single fault does. Candidates are scored on a few telling
@@ -12,26 +12,28 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import BLOCK, Array
-from .behaviour import Behaviour, Fault, Samples, Work
+from .behaviour import Behaviour, Fault, ObservedSamples, Work
 
 _TELLING = 64  # samples of each kind: at random, and wrong under the best behaviours so far
 _POOL = 8192  # samples on which to rank the near misses
+_POOL_TERMS = 1 << 20
 _SHORTLIST = 48
 _FIRST_FAULTS = 5
 _PAIRS = 10
 
 
-class Finding(NamedTuple):
+class SearchResult(NamedTuple):
     matches: list[Behaviour]
     nearest: Behaviour
     """The first match or, failing any, what leaves least unexplained."""
+    guess: bool
 
 
-def search(samples: Samples) -> Finding:
+def search(samples: ObservedSamples) -> SearchResult:
     return _Search(samples).run()
 
 
-def blocks(samples: Samples) -> Iterator[tuple[int, Samples]]:
+def blocks(samples: ObservedSamples) -> Iterator[tuple[int, ObservedSamples]]:
     """The samples in order, with where each block starts. Small blocks come first."""
     start, size = 0, 256
     while start < len(samples):
@@ -39,14 +41,40 @@ def blocks(samples: Samples) -> Iterator[tuple[int, Samples]]:
         start, size = start + size, min(4 * size, BLOCK)
 
 
-def unexplained(samples: Samples, behaviour: Behaviour) -> Array:
+def unexplained(samples: ObservedSamples, behaviour: Behaviour) -> Array:
     """The flat indices of the samples that `behaviour` gets wrong."""
     return np.concatenate(
         [start + np.flatnonzero(b.codes(behaviour) != b["y"]) for start, b in blocks(samples)]
     )
 
 
-def predictions(samples: Samples, behaviours: Iterable[Behaviour]) -> Iterator[Array]:
+def intricacy(samples: ObservedSamples, behaviour: Behaviour) -> tuple[int, ...]:
+    """Integers are simpler than floats, a fault than a fitted one, and a profile than the rest."""
+    floats = {"float32": 1, "float64": 2}.get(str(behaviour.method), 0)
+    constants = sum(fault.constants for fault in behaviour.faults)
+    return floats, constants, not samples.profiles(behaviour.faultless)
+
+
+def is_guess(samples: ObservedSamples, behaviour: Behaviour) -> bool:
+    """Whether some fault has a constant for each distinct value that it puts right.
+
+    Such a fault could be made to fit almost any error, so that it fits is no evidence.
+    """
+    for fault in (fault for fault in behaviour.faults if fault.constants):
+        without = behaviour._replace(faults=tuple(f for f in behaviour.faults if f is not fault))
+        values: set[int] = set()
+        for _, block in blocks(samples):
+            work = Work(block, without)
+            wrong = work["code"] != block.codes(behaviour)
+            values.update(np.broadcast_to(work["sum"], wrong.shape)[wrong].tolist())
+            if len(values) > fault.constants:
+                break
+        else:
+            return True
+    return False
+
+
+def predictions(samples: ObservedSamples, behaviours: Iterable[Behaviour]) -> Iterator[Array]:
     work = None
     for behaviour in behaviours:
         work = Work(samples, behaviour, work)
@@ -54,37 +82,48 @@ def predictions(samples: Samples, behaviours: Iterable[Behaviour]) -> Iterator[A
 
 
 class _Search:
-    def __init__(self, samples: Samples) -> None:
+    def __init__(self, samples: ObservedSamples) -> None:
         self.samples, self.rng = samples, np.random.default_rng(0)
         self.plain = samples.behaviours()
-        self.random = self.rng.choice(len(samples), min(_POOL, len(samples)), replace=False)
+        pool = min(len(samples), _POOL, max(8 * _TELLING, _POOL_TERMS // samples.effort))
+        self.random = self.rng.choice(len(samples), pool, replace=False)
         self.counterexamples: set[int] = set()
 
-    def run(self) -> Finding:
+    def run(self) -> SearchResult:
         if matches := self._survivors(self.plain):
             return self._found(matches)
         faults = list(dict.fromkeys(self.samples.faults()))
+        vague = [fault for fault in faults if fault.vagueness]
+        faults = [fault for fault in faults if not fault.vagueness]
         ranked = self._ranked(sorted(self.plain, key=self._precedence))
         nearest, fewest = next(iter(ranked.items()))
         for widen in (self._with_one_fault, self._with_two_faults):
             misses = widen(list(ranked), faults)
-            if matches := self._survivors([b for b, count in misses.items() if not count]):
+            matches = self._survivors([b for b, count in misses.items() if not count])
+            if vague and all(is_guess(self.samples, match) for match in matches):
+                local = self._with_one_fault(list(ranked), vague)
+                matches += self._survivors([b for b, count in local.items() if not count])
+                vague = []
+            if matches:
                 return self._found(matches)
             ranked = self._ranked(list(misses)[:_SHORTLIST] or self.plain)
             best, count = next(iter(ranked.items()))
             # With hundreds of faults to choose from, one always helps a little by chance.
             if 2 * count < fewest:
                 nearest, fewest = best, count
-        return Finding([], nearest)
+        return SearchResult([], nearest, is_guess(self.samples, nearest))
 
-    def _found(self, matches: list[Behaviour]) -> Finding:
+    def _found(self, matches: list[Behaviour]) -> SearchResult:
+        """Of matches with as many faults, only the surest and sharpest kind is kept."""
         matches.sort(key=self._precedence)
-        return Finding(matches, matches[0])
+        simplest = {match.faults: match for match in reversed(matches)}
+        guesses = {faults: is_guess(self.samples, match) for faults, match in simplest.items()}
+        doubt = {f: (guess, sum(fault.vagueness for fault in f)) for f, guess in guesses.items()}
+        matches = [match for match in matches if doubt[match.faults] == min(doubt.values())]
+        return SearchResult(matches, matches[0], guesses[matches[0].faults])
 
-    def _precedence(self, behaviour: Behaviour) -> tuple[bool, int]:
-        """Those that are a profile, faults aside, come first."""
-        plain = behaviour.faultless
-        return not self.samples.profiles(plain), self.plain.index(plain)
+    def _precedence(self, behaviour: Behaviour) -> tuple[int, ...]:
+        return *intricacy(self.samples, behaviour), self.plain.index(behaviour.faultless)
 
     def _with_one_fault(self, best: list[Behaviour], faults: list[Fault]) -> dict[Behaviour, int]:
         return _misses(self._telling(best), _extended(self.plain, faults))
@@ -123,7 +162,7 @@ class _Search:
     def _ranked(self, candidates: list[Behaviour]) -> dict[Behaviour, int]:
         return _misses(self.samples.take(self._pool()), candidates)
 
-    def _telling(self, best: list[Behaviour]) -> Samples:
+    def _telling(self, best: list[Behaviour]) -> ObservedSamples:
         pool = self._pool()
         pooled = self.samples.take(pool)
         chosen = [self.random[:_TELLING], np.array(sorted(self.counterexamples)[-_TELLING:])]
@@ -139,7 +178,7 @@ def _extended(behaviours: list[Behaviour], faults: list[Fault]) -> Iterator[Beha
         yield from (b.having(fault) for fault in faults for b in alike if b.admits(fault))
 
 
-def _misses(samples: Samples, behaviours: Iterable[Behaviour]) -> dict[Behaviour, int]:
+def _misses(samples: ObservedSamples, behaviours: Iterable[Behaviour]) -> dict[Behaviour, int]:
     """How many samples each behaviour gets wrong, fewest first."""
     behaviours, y = list(behaviours), samples["y"]
     counts = [int(np.count_nonzero(codes != y)) for codes in predictions(samples, behaviours)]

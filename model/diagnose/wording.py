@@ -1,7 +1,7 @@
 """Behaviours in plain words."""
 
 from ..formats import Overflow, Rounding
-from .behaviour import Behaviour, Samples
+from .behaviour import Behaviour, ObservedSamples
 from .output_faults import VERBS
 
 _ARITHMETIC = {
@@ -16,12 +16,18 @@ _ARITHMETIC = {
 _SCALE_RULES = {
     "float64": "combines the scales in float64",
     "float32": "combines the scales in float32",
+    "float32-product": "rounds Sx Sw to float32 and divides by Sy in float64",
     "float32-reciprocal": "combines the scales in float32, through 1 / Sy",
 }
 
 
 def in_words(
-    samples: Samples, behaviour: Behaviour, others: list[Behaviour], expected: Behaviour, name: str
+    samples: ObservedSamples,
+    behaviour: Behaviour,
+    others: list[Behaviour],
+    expected: Behaviour,
+    name: str,
+    guess: bool,
 ) -> str:
     """What `behaviour` does, and where `expected`, called `name`, does otherwise.
 
@@ -33,9 +39,11 @@ def in_words(
     ]
     if {other.rounding for other in others if other.method != "double"} == set(Rounding):
         clauses[0] = "shows no rounding"
-    if all(behaviour._replace(overflow=mode) in others for mode in Overflow):
+    if behaviour.method and all(behaviour._replace(overflow=mode) in others for mode in Overflow):
         clauses[1] = "shows no overflow"
     faults = " and ".join(fault.text for fault in behaviour.faults)
+    if guess:
+        faults = f"perhaps {faults} (a guess: too few values are wrong to be sure)"
     if profiles := samples.profiles(behaviour.faultless):
         same = f"the same as profile{'s' * (len(profiles) > 1)} {', '.join(profiles)}"
         clauses.append(f"{same}, except that {faults}" if faults else same)

@@ -232,4 +232,28 @@ def test_each_runtime_is_recognized(path):
     assert path.parent.name in found
     if path.stem.endswith(("perchannel", "fullrange")):
         rows = [PROFILES[name] for name in found]
-        assert len({(p.scale_rule, p.requantize_method, p.requantize_rounding) for p in rows}) == 1
+        assert (
+            len(
+                {
+                    (p.rule_for(case.fields["w_scale"]), p.requantize_method, p.requantize_rounding)
+                    for p in rows
+                }
+            )
+            == 1
+        )
+
+
+def test_a_limit_fitted_to_one_value_is_called_a_guess():
+    def clamped(acc):
+        return diagnose(Case({"acc": acc, "multiplier": 1, "shift": 0, "y": np.maximum(acc, 15)}))
+
+    unsure, sure = clamped([14, 14, 40, 90]), clamped([2, 14, 40, 90])
+    assert unsure.report()["guess"] and "perhaps" in str(unsure) and "a guess" in str(unsure)
+    assert not sure.guess and "it clamps to 15" in str(sure) and "guess" not in str(sure)
+
+
+@pytest.mark.parametrize("profile", [None, "tflite-micro", "xnnpack"])
+def test_integer_arithmetic_leads_where_floats_fit_too(profile):
+    samples = observe(lambda a, m, n, z: clamp(away(exact(a, m, n)) + z), 400)
+    matches = diagnose_samples(samples, profile).matches
+    assert matches[0].method == "single" and "float64" in [match.method for match in matches]

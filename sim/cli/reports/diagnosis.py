@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....model.diagnose import Diagnosis
+from ....model.diagnose.examples import separators
 from .display import print_table, say
+
+_MOST_MATCHES, _MOST_INPUTS = 6, 3  # so that the answer fits a screen
 
 
 def show_diagnosis(
@@ -15,7 +18,9 @@ def show_diagnosis(
     if diagnosis.matches:
         say(f"{subject} {diagnosis}.", bold=True)
         if len(diagnosis.matches) > 1:
-            say(f"That is one of {len(diagnosis.matches)} behaviours that fit; all are below.")
+            say(f"That is the likeliest of {len(diagnosis.matches)} behaviours that fit.")
+        if set(diagnosis.profiles) - set(diagnosis.samples.profiles(diagnosis.nearest)):
+            say(f"The profiles that fit: {', '.join(diagnosis.profiles)}.")
     else:
         say(f"Nothing that qmac knows explains all {total:,} samples.", bold=True)
         say(f"The nearest behaviour {diagnosis}.")
@@ -41,13 +46,21 @@ def show_diagnosis(
 
 
 def _show_matches(diagnosis: Diagnosis) -> None:
-    separators = diagnosis.separators
-    labels = [f"input {number}" for number in range(1, len(separators) + 1)]
-    summaries = list(map(diagnosis.summary, diagnosis.matches))
-    columns = [key for key in summaries[0] if any(s[key] and s[key] != "given" for s in summaries)]
-    codes = [tuple(s.codes[row] for s in separators) for row in range(len(summaries))]
+    """The first few matches, with any that is a profile, and inputs that tell those apart."""
+    matches, samples = diagnosis.matches, diagnosis.samples
+    by_interest = sorted(matches, key=lambda m: m is not matches[0] and not samples.profiles(m))
+    shown = sorted(by_interest[:_MOST_MATCHES], key=matches.index)
+    found = separators(samples, shown)
+    listed = found[:_MOST_INPUTS]
+    labels = [f"input {number}" for number in range(1, len(listed) + 1)]
+    summaries = list(map(diagnosis.summary, shown))
+    columns = [key for key in summaries[0] if any(s[key] != summaries[0][key] for s in summaries)]
+    codes = [tuple(s.codes[row] for s in listed) for row in range(len(shown))]
+    title = f"The samples cannot tell these {len(matches)} behaviours apart"
+    if len(shown) < len(matches):
+        title += f". Here are {len(shown)}, and --json lists all"
     print_table(
-        f"The samples cannot tell these {len(summaries)} behaviours apart:",
+        f"{title}:",
         [*columns, *labels],
         [
             [*(_cell(summary[key]) for key in columns), *given]
@@ -55,13 +68,13 @@ def _show_matches(diagnosis: Diagnosis) -> None:
         ],
         left=len(columns),
     )
-    if separators:
+    if listed:
         say("These inputs would. The table has the code that each behaviour gives for them.")
-    for label, separator in zip(labels, separators, strict=True):
+    for label, separator in zip(labels, listed, strict=True):
         say(f"  {label}: {_listed(separator.inputs)}")
-    if len(set(codes)) < len(codes):
-        within = " within the device's ranges" * bool(diagnosis.samples.ranges)
-        which = "those with the same codes" if separators else "them"
+    if len(set(codes)) < len(codes) and listed == found:
+        within = " within the device's ranges" * bool(samples.ranges)
+        which = "those with the same codes" if listed else "them"
         say(f"No input was found{within} that tells {which} apart.")
     say()
 

@@ -24,12 +24,15 @@ def test_a_table_is_diagnosed_against_a_profile(qmac):
 
 
 def test_columns_go_by_heading_or_else_by_order(qmac):
-    expected = qmac.json("diagnose", CAPTURE)
-    assert qmac.json("diagnose", table("", ROWS)) == expected
-    assert qmac.json("diagnose", table("From the board", ROWS)) == expected
-    assert qmac.json("diagnose", table("Observed;N;M;Acc", ROWS[:, ::-1], ";")) == expected
+    def diagnosed(*arguments):
+        return qmac.json("diagnose", *arguments) | {"read": None}
+
+    expected = diagnosed(CAPTURE)
+    assert diagnosed(table("", ROWS)) == expected
+    assert diagnosed(table("From the board", ROWS)) == expected
+    assert diagnosed(table("Observed;N;M;Acc", ROWS[:, ::-1], ";")) == expected
     exponents = table("", ROWS * [1, 1, -1, 1] + [0, 0, 31, 0])
-    assert qmac.json("diagnose", exponents, "--shift-means", "31-s") == expected
+    assert diagnosed(exponents, "--shift-means", "31-s") == expected
 
 
 def test_flags_stand_in_for_columns(qmac):
@@ -64,3 +67,14 @@ def test_a_case_file_lists_what_it_cannot_tell_apart(qmac):
 def test_a_table_that_could_be_misread_is_refused(qmac, text, message):
     Path("t.csv").write_text(text)
     assert message in qmac.refusal("diagnose", "t.csv")
+
+
+def test_pair_sums_are_named_on_one_screen(qmac):
+    lines = qmac("diagnose", ROOT / "tests/data/faults/pair_sums.npz").stdout.splitlines()
+    assert "pair sums saturate" in lines[0] and "clamps" not in "".join(lines)
+    assert len(lines) <= 36 and max(map(len, lines[1:])) <= 120
+
+
+def test_the_legacy_scale_rule_is_recognized(qmac):
+    report = qmac.json("diagnose", ROOT / "tests/data/faults/float32_product.npz")
+    assert report["matches"][0]["profiles"] == ["tflite-legacy"]
