@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -86,10 +86,16 @@ class Network(ABC):
     """Whether its nodes give every tensor, with its true shape, whatever `keep_tensors` says."""
     most_at_once: int | None = None
     """A limit to the inferences that go through an operator together."""
+    crash_of: Callable[[Callable[[], object]], str | None] | None = None
+    """If set, it tries a runtime out in another process first, and names the signal of a crash."""
 
     @abstractmethod
     def nodes(self, settings: Settings) -> list[Node]:
         """In the order in which they run. It refuses all that it can tell would not run."""
+
+    def resized(self, shapes: Sequence[tuple[int, ...]]) -> "Network":
+        """The network for input arrays of these shapes, in a format that fixes sizes beforehand."""
+        return self
 
     def saved_name(self, tensor: Tensor) -> str:
         """The tensor's name in the file of all tensors."""

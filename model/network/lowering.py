@@ -1,6 +1,7 @@
 """Operators as jobs for an engine, and the jobs' results as the operators' outputs."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import lru_cache
 from itertools import product
 from math import ceil
@@ -9,8 +10,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..arrays import Array, set_fields
+from ..grouped import GroupedMatmul
 from ..jobs import Job, MatmulJob
-from ..requantization import Requantization
 from .operators import Operator
 from .ops.elementwise import Quantize
 from .ops.mac_layers import Convolution, Depthwise, MacLayer, MatMul
@@ -33,27 +34,26 @@ class ArraySize(Protocol):
 
 
 class Lowered(NamedTuple):
-    jobs: list[Job]
-    gather: Callable[[list[Array]], Array]
-    """From an array for each job, of its codes or flags, to the layer's output in order."""
+    job: Job
+    arrange: Callable[[Array], Array] = np.asarray
+    """From the job's codes or flags to the layer's output in order."""
 
 
 def lower(operator: Operator, x: Array, array: ArraySize | None) -> Lowered | None:
-    """The jobs that compute the operator on `x`, or None if the hardware has no part in it."""
+    """The job that computes the operator on `x`, or None if the hardware has no part in it."""
     if isinstance(operator, Depthwise):
         return _lower_depthwise(operator, as_images(x), array)
     if isinstance(operator, Convolution):
         return _lower_convolution(operator, as_images(x))
     if isinstance(operator, MatMul):
-        rows = x.reshape(1, -1, operator.depth)
-        return Lowered(_jobs(operator, rows, operator.w[None]), np.concatenate)
+        return Lowered(_job(operator, x.reshape(1, -1, operator.depth), operator.w))
     if isinstance(operator, Quantize):
-        return Lowered([operator.job(x)], np.concatenate)
+        return Lowered(operator.job(x))
     return None
 
 
 def matmul_shapes(work: Workload, array: ArraySize) -> list[tuple[int, int, int]]:
-    """(M, K, N) of each job that `lower` makes of a layer that sums products."""
+    """(M, K, N) of each matmul that `lower` makes of a layer that sums products."""
     if work.window is None:
         return [(work.x[0], work.x[1], work.channels)]
     (images, height, width, channels), columns = work.x, work.channels // work.groups
@@ -66,53 +66,27 @@ def matmul_shapes(work: Workload, array: ArraySize) -> list[tuple[int, int, int]
     return [(images * rows * per_row, depth, columns)] * work.groups
 
 
-def _jobs(layer: MacLayer, x: Array, w: Array, copies: int = 1) -> list[Job]:
-    """A job for each of the matrices in `x` and `w`, which share out the layer's channels.
+def _job(layer: MacLayer, x: Array, w: Array, channels: Array | None = None) -> MatmulJob:
+    """`x` has a matrix for each group. `channels` are the layer's, for each column of `w`."""
 
-    A job's columns are its channels, `copies` times over. There may be thousands of jobs, made of
-    parts that were checked with the layer, so they are not checked again.
-    """
+    def by_column(values: Array | int) -> Array:
+        values = np.asarray(values)
+        return values if channels is None or not values.ndim else values[channels]
 
-    def shared_out(values: Array | int, dtype: object) -> Array:
-        if np.ndim(values) == 0:
-            return np.full(len(w), values, dtype)  # type: ignore[call-overload,no-any-return]
-        return np.tile(np.asarray(values, dtype).reshape(len(w), -1), copies)  # type: ignore[call-overload]
-
-    zero_points, biases = shared_out(layer.w_zero_point, w.dtype), shared_out(layer.bias, "i4")
-    outputs = [layer.output] * len(w)
-    if (r := layer.output) and r.multiplier.ndim and len(w) * copies > 1:
-        parts = (shared_out(values, values.dtype) for values in (r.multiplier, r.shift, r.scale))
-        outputs = [
-            _unchecked(Requantization, vars(r), multiplier=m, shift=n, scale=scale)
-            for m, n, scale in zip(*parts, strict=True)
-        ]
-    common = {name: getattr(layer, name) for name in ("x_zero_point", "acc_bits", "acc_overflow")}
-    return [
-        _unchecked(
-            MatmulJob,
-            common,
-            x=x[i],
-            w=w[i],
-            w_zero_point=zero_points[i, ...],
-            bias=biases[i, ...],
-            output=outputs[i],
-        )
-        for i in range(len(w))
-    ]
-
-
-def _unchecked(kind, common, **own):  # type: ignore[no-untyped-def]
-    made = object.__new__(kind)
-    set_fields(made, **common | own)
-    return made
+    if (output := layer.output) and channels is not None:
+        output, names = copy(output), ("multiplier", "shift", "scale")
+        set_fields(output, **{name: by_column(getattr(output, name)) for name in names})
+    rest = (by_column(layer.w_zero_point), by_column(layer.bias), output)
+    kind, x = (MatmulJob, x[0]) if len(x) == 1 else (GroupedMatmul, x)
+    return kind(x, w, layer.x_zero_point, *rest, layer.acc_bits, layer.acc_overflow)
 
 
 def _lower_convolution(layer: Convolution, images: Array) -> Lowered:
-    """A job for each group, with a row for each output position."""
+    """A matmul for each group, with a row for each output position."""
     groups, windows = layer.groups, layer.window.over(layer.window.pad(images, layer.x_zero_point))
     x = np.moveaxis(windows.reshape(*windows.shape[:5], groups, -1), 5, 0)
-    w = layer.w.reshape(layer.depth, groups, -1).swapaxes(0, 1)
-    return Lowered(_jobs(layer, x.reshape(groups, -1, layer.depth), w), np.hstack)
+    w = layer.w.reshape(layer.depth, layer.channels)
+    return Lowered(_job(layer, x.reshape(groups, -1, layer.depth), w))
 
 
 class _Run(NamedTuple):
@@ -167,7 +141,7 @@ def _best_patch(
 
 
 def _lower_depthwise(layer: Depthwise, images: Array, array: ArraySize | None) -> Lowered:
-    """A job for each input channel. Its rows are patches, and its columns a patch's outputs.
+    """A matmul for each input channel. Its rows are patches, and its columns a patch's outputs.
 
     k runs over the cells under a patch, row by row, with weight 0 where an output does not read
     a cell. Adding 0 changes no accumulator, so each sees its own terms in their own order.
@@ -184,16 +158,17 @@ def _lower_depthwise(layer: Depthwise, images: Array, array: ArraySize | None) -
     taps = np.empty(np.add(layer.w.shape, [1, 1, 0]), layer.w.dtype)
     taps[...], taps[:-1, :-1] = layer.w_zero_point, layer.w  # tap -1 finds weight 0
     banded = taps[down.taps[:, None, :, None], across.taps[None, :, None, :]]
-    w = np.moveaxis(banded.reshape(depth, patch, channels, multiplier), 2, 0)
+    w = banded.reshape(depth, patch, channels, multiplier).swapaxes(1, 2).reshape(depth, -1)
+    columns = np.arange(layer.channels).reshape(channels, 1, multiplier).repeat(patch, axis=1)
 
-    def gather(parts: list[Array]) -> Array:
-        patches = np.concatenate(parts).reshape(
-            channels, -1, down.runs, across.runs, down.outputs, across.outputs, multiplier
+    def arrange(y: Array) -> Array:
+        patches = y.reshape(
+            -1, down.runs, across.runs, channels, down.outputs, across.outputs, multiplier
         )
-        whole = patches.transpose(1, 2, 4, 3, 5, 0, 6).reshape(
+        whole = patches.transpose(0, 1, 4, 2, 5, 3, 6).reshape(
             len(images), down.runs * down.outputs, -1, layer.channels
         )
-        rows, columns = layer.window.outputs(*images.shape[1:3])
-        return whole[:, :rows, :columns]
+        height, width = layer.window.outputs(*images.shape[1:3])
+        return whole[:, :height, :width]
 
-    return Lowered(_jobs(layer, x, w.reshape(channels, depth, -1), patch), gather)
+    return Lowered(_job(layer, x, w, columns.ravel()), arrange)

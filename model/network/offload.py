@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from ..arrays import Array
 from ..fast import requantize
-from ..jobs import Engine, ModelEngine, Result
+from ..grouped import GroupedMatmul, joined
+from ..jobs import Engine, Job, ModelEngine, Result
 from .lowering import Lowered, lower
 from .operators import Call, Computed, Operator, count
 from .ops.mac_layers import MacLayer
@@ -60,7 +60,7 @@ def offload(
         done = Offloaded([engine.run_layer(*call) for call in given])
     else:
         array = getattr(engine, "build", None)
-        lowered = [jobs for call in given if (jobs := lower(call[0], call[1][0], array))]
+        lowered = [job for call in given if (job := lower(call[0], call[1][0], array))]
         if len(lowered) < len(calls):
             return None
         done = _as_jobs(engine, lowered, model, scaled=given[0].operator is calls[0].operator)
@@ -82,16 +82,14 @@ def _for_hardware(operator: Operator) -> Operator:
 def _as_jobs(
     engine: Engine, lowered: list[Lowered], model: list[Computed], scaled: bool
 ) -> Offloaded:
-    jobs = [job for call in lowered for job in call.jobs]
-
     def gathered(results: list[Result], part: str) -> list[Array]:
-        arrays = (getattr(result, part) for result in results)
         return [
-            call.gather(list(islice(arrays, len(call.jobs)))).reshape(expected.values.shape)
-            for call, expected in zip(lowered, model, strict=True)
+            call.arrange(getattr(result, part)).reshape(expected.values.shape)
+            for call, result, expected in zip(lowered, results, model, strict=True)
         ]
 
-    results = engine.run(jobs)
+    jobs = [call.job for call in lowered]
+    results = _run_back_to_back(engine, jobs)
     y, *flags = (gathered(results, part) for part in ("y", *FLAGS))
     done = Offloaded([LayerResult(*(y[i], *(count(f[i]) for f in flags))) for i in range(len(y))])
     cycles = sum(result.cycles or 0 for result in results)
@@ -102,3 +100,11 @@ def _as_jobs(
         if (scaled or part != "overflowed") and list(map(np.count_nonzero, own)) != counts:
             done.flags[part] = gathered(ModelEngine().run(jobs), part), own
     return done
+
+
+def _run_back_to_back(engine: Engine, jobs: list[Job]) -> list[Result]:
+    if getattr(engine, "takes_groups", False):
+        return engine.run(jobs)
+    parts = [job.parts() if isinstance(job, GroupedMatmul) else [job] for job in jobs]
+    results = iter(engine.run([part for own in parts for part in own]))
+    return [joined([next(results) for _ in own]) for own in parts]

@@ -53,12 +53,17 @@ class Composite(ABC):
 
 
 class RuntimeStep(ABC):
-    """What qmac leaves to a real runtime: one node of a file, or a run of them."""
+    """What qmac leaves to a real runtime: one node of a file, or a run of them.
+
+    It takes one inference at a time, in order. That suits qmac's own variables too.
+    """
 
     runtime: str
     """The runtime's name, for the report."""
     reason: str = ""
     """Why qmac does not compute it, if its kind alone does not say."""
+    caveat: str = ""
+    """A sentence for the user, if the runtime at hand is not quite the profile's."""
     has_macs: bool = False
     """Whether it sums products, which then pass by the array and its accumulators."""
     stateful: bool = False

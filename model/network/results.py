@@ -92,6 +92,9 @@ class Run:
     """Where these inputs would get another answer from the profile's runtime."""
     seconds: float = 0.0
     """For the inferences alone: not for making the plan, nor for `acc_bits_needed`."""
+    inferences: int = 0
+    checked: int = 0
+    """Elements that an engine gave, and that were compared with the model's."""
     cells: int | None = None
     """Of the array whose cycles the layers give."""
 
@@ -102,6 +105,8 @@ class Run:
     @property
     def predictions(self) -> Array:
         """For each sample, the place of its largest output; the first, if several tie."""
+        if not self.output.size:
+            return np.zeros(len(self.output), np.intp)
         return np.asarray(self.output.reshape(len(self.output), -1).argmax(axis=1))
 
     def include(self, other: "Run") -> None:
@@ -116,3 +121,5 @@ class Run:
         self.mismatch = min(found, key=lambda m: (m.layer, m.element), default=None)
         self.differences = list(dict.fromkeys(self.differences + other.differences))
         self.seconds += other.seconds
+        self.inferences += other.inferences
+        self.checked += other.checked

@@ -13,8 +13,10 @@ from ..comparison import first_mismatch
 from ..differences import operand_differences, sentences
 from ..errors import InputError
 from ..formats import Overflow
+from ..grouped import GroupedMatmul
 from ..jobs import Engine, MatmulJob, ModelEngine
 from ..profiles import Profile
+from .formats import as_network
 from .graph import Network, Node, Tensor, blaming
 from .lowering import lower
 from .offload import FLAGS, LayerEngine, Offloaded, offload
@@ -22,7 +24,7 @@ from .operators import Call, Computed, Expansion, RuntimeStep, count, expand
 from .ops.mac_layers import Depthwise, MacLayer
 from .plan import Plan
 from .results import Layer, LayerMismatch, Run
-from .samples import Group, Inputs, Samples
+from .samples import Group, Inputs, Samples, suited
 from .workloads import workload
 
 # Inferences go through in groups that hold about this many elements.
@@ -42,7 +44,7 @@ def run_network(
 ) -> Run:
     """Run `inputs`, with samples on axis 0. With `reals`, they are quantized first."""
     plan = Plan(
-        network,
+        suited(as_network(network), inputs),
         profile=profile,
         acc_bits=acc_bits,
         acc_overflow=acc_overflow,
@@ -65,13 +67,14 @@ def run_plan(
     if not isinstance(samples, Samples):
         samples = Samples(plan.network, samples)
     runner = Runner(plan, engine, keep_tensors=keep_tensors, find_acc_bits=find_acc_bits)
+    runner.expect(samples.inferences)
     whole, outputs, tensors = Run(), [], []
     for part in map(runner.run, samples.groups(group_size(plan, samples))):
         whole.include(part)
         outputs.append(part.outputs)
         tensors.append(part.tensors)
-    whole.outputs = [_end_to_end(list(parts)) for parts in zip(*outputs, strict=True)]
-    whole.tensors = {i: _end_to_end([part.pop(i) for part in tensors]) for i in list(tensors[0])}
+    whole.outputs = [end_to_end(list(parts)) for parts in zip(*outputs, strict=True)]
+    whole.tensors = {i: end_to_end([part.pop(i) for part in tensors]) for i in list(tensors[0])}
     return whole
 
 
@@ -100,7 +103,7 @@ def require_alike(first: tuple[int, ...], later: tuple[int, ...]) -> None:
         )
 
 
-def _end_to_end(parts: list[Array]) -> Array:
+def end_to_end(parts: list[Array]) -> Array:
     for part in parts:
         require_alike(parts[0].shape[1:], part.shape[1:])
     return np.concatenate(parts)
@@ -126,9 +129,13 @@ class Runner:
         self._bits_so_far: dict[Node, int] = {}
         self._pair_sums_found = False
 
+    def expect(self, inferences: int) -> None:
+        """Prepare for so many, which may make the compiled loops worth loading."""
+
     def run(self, group: Group) -> Run:
         """The group's own figures and arrays. State carries over, unless it is the first."""
         started, result, values = time.perf_counter(), Run(cells=self._cells), dict(group.values)
+        result.inferences = len(group)
         nodes, outputs = self.plan.nodes_for(group, self.keep_tensors), self.plan.network.outputs
         last_reader = {t.index: node for node in nodes for t in node.inputs}
         for tensor in outputs:
@@ -161,6 +168,7 @@ class Runner:
         if isinstance(step := node.operator, RuntimeStep):
             if group.first == 0:
                 step.reset()
+                run.differences += filter(None, [step.caveat])
             layer.on, written = step.runtime, _in_runtime(step, operands, len(group))
         else:
             expansion = expand(step, operands)
@@ -196,6 +204,7 @@ class Runner:
             expected, y = y, expansion.assemble([part.y for part in done.results])
             found = list(_compare(layer, group, expansion, model, done, (expected, y)))
             run.mismatch = run.mismatch or next(iter(found), None)
+            run.checked += y.size
             y = y.astype(expected.dtype, copy=False)
         return [y, *model[0].others]
 
@@ -215,13 +224,15 @@ class Runner:
 
 def _pair_sum_differences(layer: MacLayer, x: Array, profile: Profile) -> list[str]:
     lowered = None if isinstance(layer, Depthwise) else lower(layer, x, None)
-    jobs = [job for job in lowered.jobs if isinstance(job, MatmulJob)] if lowered else []
-    return sentences(found for job in jobs for found in operand_differences(job.x, job.w, profile))
+    if not (lowered and isinstance(job := lowered.job, MatmulJob)):
+        return []
+    parts = job.parts() if isinstance(job, GroupedMatmul) else [job]
+    return sentences(set().union(*(operand_differences(p.x, p.w, profile) for p in parts)))
 
 
 def _in_runtime(step: RuntimeStep, operands: list[Array], inferences: int) -> list[Array]:
     results = [step.run(*(x[i, ...] for x in operands)) for i in range(inferences)]
-    return [_end_to_end([y[None] for y in each]) for each in zip(*results, strict=True)]
+    return [end_to_end([y[None] for y in each]) for each in zip(*results, strict=True)]
 
 
 def _compare(

@@ -1,6 +1,7 @@
 """Between users' arrays, which have samples on axis 0, and inferences of the file's shapes."""
 
 import math
+import mmap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -72,6 +73,8 @@ class Samples:
                 for index, array in self.values.items()
             }
             yield Group(first, values, self.batch)
+            for array in self.values.values():
+                _release(array)
 
     def labels(self, labels: ArrayLike, output: Tensor) -> Array:
         """`labels` as a class for each sample of `output`. They may also come one-hot."""
@@ -86,6 +89,12 @@ class Samples:
         if array.size != answers or np.squeeze(array).ndim > 1:
             raise InputError(f"{answers} samples need {answers} labels, not shape {array.shape}")
         return integers("labels", array.ravel(), 0, (classes or 1 << 31) - 1)
+
+
+def suited(network: Network, inputs: Inputs) -> Network:
+    """The network with the sizes that it leaves open taken from `inputs`."""
+    arrays = map(_array, network.inputs, _one_for_each(network, inputs))
+    return network.resized([array.shape for array in arrays])
 
 
 def _one_for_each(network: Network, inputs: Inputs) -> list[ArrayLike]:
@@ -123,12 +132,18 @@ def _type(tensor: Tensor, array: Array, as_reals: bool) -> str:
     if as_reals and (tensor.scale.size or floats):
         tensor.quantization()
         return "float32"
-    indices = tensor.type in ("int32", "int64") and array.dtype in ("int32", "int64")
+    indices = tensor.type in ("int32", "int64") and array.dtype.name in ("int32", "int64")
     if array.dtype.name != tensor.type and not indices:
         quantizable = floats and tensor.scale.size
         hint = "; --reals quantizes it with that tensor's scale" if quantizable else ""
         raise InputError(f"the input is {array.dtype}, but {tensor} is {tensor.type}{hint}")
     return tensor.type
+
+
+def _release(array: Array) -> None:
+    """Pages of a mapped file count as the process's memory until it lets go of them."""
+    if isinstance(array, np.memmap) and array.mode == "r" and hasattr(mmap, "MADV_DONTNEED"):
+        array._mmap.madvise(mmap.MADV_DONTNEED)  # type: ignore[attr-defined]
 
 
 def _converted(array: Array, type: str) -> Array:

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import tempfile
 import threading
 from collections import deque
@@ -40,6 +41,8 @@ class Workers(NamedTuple):
 
     jobs: int | None = None
     scheduler: str | None = None
+    fork: bool = False
+    """On Linux, have local workers start as copies of this process, with nothing to import."""
 
     def run(
         self, work: Callable[[Task], Outcome], tasks: Iterable[Task]
@@ -75,7 +78,7 @@ class Workers(NamedTuple):
     def _pool(self) -> AbstractContextManager[Pool]:
         if self.scheduler:
             return _cluster(self.scheduler)
-        return _local(self.jobs or cores())
+        return _local(self.jobs or cores(), self.fork and sys.platform == "linux")
 
 
 def cores() -> int:
@@ -84,8 +87,8 @@ def cores() -> int:
 
 
 @contextmanager
-def _local(jobs: int) -> Iterator[Pool]:
-    context = multiprocessing.get_context("spawn")
+def _local(jobs: int, fork: bool) -> Iterator[Pool]:
+    context = multiprocessing.get_context("fork") if fork else multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory(prefix="qmac-", ignore_cleanup_errors=True) as scratch:
         executor = ProcessPoolExecutor(jobs, context, _start_worker, (scratch,))
         try:

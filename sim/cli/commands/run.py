@@ -1,121 +1,187 @@
 """`qmac run`."""
 
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from math import ceil
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
 
-from ....model import InputError
-from ....model.arrays import Array, codes
-from ....model.files import atomic_write
-from ....model.network import (
-    Network,
-    Plan,
-    Run,
-    Samples,
-    Tensor,
-    digits,
-    load_network,
-    run_plan,
-)
-from ....model.network.classifier import CREDIT
+from ....model import Engine, InputError, ModelEngine
+from ....model.arrays import Array
+from ....model.network import LayerEngine, Plan, Run, Samples
+from ....model.network.archive import Archive
+from ....model.network.running import Runner, end_to_end, group_size
+from ...verify.network_cycles import with_cycles
 from .. import options
+from ..inputs.network import NetworkFiles, network_files
 from ..inputs.numbers import Integer
-from ..inputs.tensors import read_tensor, read_values
 from ..options.engine import EngineFlags, Verdict, engine_flags
-from ..reports.display import say
-from ..reports.network import describe_run, show_run
+from ..reports.display import progress_bar, say
+from ..reports.network import VALUES_SHOWN, describe_cycles, describe_run, show_run
+
+# On the model a group takes milliseconds, so a worker gets several at a time.
+_MOST_GROUPS_IN_TASK = 16
 
 
 @click.command("run")
-@click.argument("model", required=False, type=options.INPUT_FILE, metavar="[MODEL.tflite]")
-@click.option(
-    "--input",
-    "input_files",
-    type=options.INPUT_FILE,
-    multiple=True,
-    help="Samples on axis 0. Repeat it if the network has several inputs.",
-)
-@click.option(
-    "--labels", "label_file", type=options.INPUT_FILE, help="Each sample's class, for accuracy."
-)
-@click.option("--reals", is_flag=True, help="Quantize the input for a network that takes codes.")
-@click.option("--first", type=Integer(1), help="Run only this many of the samples.")
+@network_files
 @options.profile
 @options.overflow
 @options.acc_overflow
-@engine_flags()
-@options.output_file(".npz", help="Write the output and every layer's tensor to this .npz file.")
+@engine_flags(npu=True)
+@click.option(
+    "--jobs", "-j", type=Integer(1, 1024), help="Share the samples among this many processes."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Share them among a Dask scheduler's workers.")
+@options.output_file(".npz", help="Write the output and every layer's tensors to this .npz file.")
 @options.as_json
 def command(
-    model: Path | None,
-    input_files: tuple[Path, ...],
-    label_file: Path | None,
-    reals: bool,
-    first: int | None,
+    files: NetworkFiles,
     where: EngineFlags,
+    jobs: int | None,
+    scheduler: str | None,
     output: Path | None,
     as_json: bool,
     **modes: Any,
 ) -> None:
-    """Run an int8 .tflite network, or with no MODEL the built-in digits classifier.
+    """Run a quantized network, or with no MODEL the built-in digits classifier.
 
-    On a simulator, convolutions, dense layers and float inputs go through the RTL, and the other
-    operators run in the model. The profile is tflite-micro, or on the model also litert.
+    MODEL is a .tflite file, the same as a C array, or an .onnx file. On a simulator, the layers
+    that sum products and the float inputs go through the RTL. The other operators run in the
+    model or, where the report says so, in the profile's own runtime.
     """
-    built_in = None if model else digits()
-    network = built_in.network if built_in else load_network(str(model))
-    given = {name: mode for name, mode in modes.items() if mode}
-    plan = Plan(network, acc_bits=where.build().acc_bits, **given)
-    known = None if input_files else built_in
-    inputs = [known.samples] if known else _read_inputs(network, input_files, reals)
-    samples = Samples(network, inputs if len(inputs) > 1 else inputs[0], reals)
-    labels = known.labels if known else None
-    if label_file:
-        labels = samples.labels(read_values(label_file), network.outputs[0])
-    if first:
-        samples.keep_first(first)
+    if jobs and scheduler:
+        raise InputError("--jobs sizes the local pool, so it does not go with --scheduler")
+    if where.waves and (jobs or scheduler):
+        raise InputError("--waves records one simulator: leave out --jobs and --scheduler")
+    settings = {name: mode for name, mode in modes.items() if mode}
+    settings |= {"acc_bits": where.build().acc_bits, "keep_tensors": bool(output)}
+    network = files.network()
+    if files.model and not files.input_files:
+        Plan(network, **settings)  # a network that cannot run is the first thing to hear of
+    test_set = files.load(network)
+    plan, samples = Plan(test_set.network, **settings), test_set.samples
 
     verdict = Verdict()
-    with where.engine(verdict) as engine:
-        run = run_plan(plan, samples, engine=engine, keep_tensors=bool(output))
-    if run.mismatch:
-        verdict.lines.append((False, f"MISMATCH, first in {run.mismatch}."))
-    if output:
-        _write(output, run)
-    report = describe_run(plan, samples, run, labels)
+    with _archive(output, samples) as archive:
+        gathered = _Gathered(plan, archive, whole_outputs=as_json and not output)
+        with (
+            progress_bar(f"On {where.on}") as progress,
+            where.engine(verdict, lambda *_: progress(gathered.done, samples.inferences)) as engine,
+            closing(_groups(plan, samples, engine, where, jobs, scheduler)) as parts,
+        ):
+            started = time.perf_counter()
+            for part in parts:
+                gathered.add(part)
+                progress(gathered.done, samples.inferences)
+            seconds = time.perf_counter() - started
+        run, predictions = gathered.finish()
+        if verdict.engine is None:
+            run = with_cycles(run, where.npu_build() or where.build(), where.latency)
+        report = describe_run(plan, test_set, run, predictions) | describe_cycles(where, run)
+        if output and archive:
+            archive.write(output)
+    _judge(verdict, run)
+    if jobs or scheduler:
+        report["seconds"] = seconds
+        if verdict.engine:
+            verdict.engine.seconds = seconds
     if not as_json:
-        show_run(report, run)
-        if known:
-            say(CREDIT)
-    verdict.conclude(as_json, report if output else report | _outputs(run))
+        show_run(report, run, shared_out=bool(jobs or scheduler))
+        if test_set.credit:
+            say(test_set.credit)
+    verdict.conclude(as_json, report if output else report | _named(run.outputs))
 
 
-def _read_inputs(network: Network, files: tuple[Path, ...], reals: bool) -> list[Array]:
-    if len(files) != len(network.inputs):
-        listed = "; ".join(f"{t}, {t.type} of shape {t.shape}" for t in network.inputs)
-        raise InputError(f"{network.name} needs one --input for each of its inputs: {listed}")
-    return [_read_input(*pair, reals) for pair in zip(files, network.inputs, strict=True)]
+def _groups(
+    plan: Plan,
+    samples: Samples,
+    engine: Engine,
+    where: EngineFlags,
+    jobs: int | None,
+    scheduler: str | None,
+) -> Generator[Run, None, None]:
+    """The run of each group of samples, in order. State would not carry over between workers."""
+    size, on_model = group_size(plan, samples), isinstance(engine, ModelEngine)
+    runner = Runner(plan, engine, keep_tensors=plan.settings.keep_tensors)
+    runner.expect(samples.inferences)
+    if not (jobs or scheduler) or plan.stateful:
+        yield from map(runner.run, samples.groups(size))
+        return
+    from ...verify.network_workers import run_on_workers
+    from ...verify.workers import Workers
+
+    groups = ceil(samples.inferences / size)
+    workers = Workers(jobs and min(jobs, groups), scheduler, fork=True)
+    in_task = min(ceil(groups / (4 * (jobs or 16))), _MOST_GROUPS_IN_TASK) if on_model else 1
+    factory = None if on_model else where.factory()
+    yield from run_on_workers(workers, plan, samples, in_task, factory, engine)
 
 
-def _read_input(path: Path, tensor: Tensor, reals: bool) -> Array:
-    values = read_tensor(path)
-    if path.suffix.lower() in (".npy", ".npz"):
-        return values
-    # Text has no type, and no more than two axes: a line is one inference.
-    if values.shape[1] == tensor.size:
-        values = values.reshape(-1, *tensor.shape)
-    if reals or tensor.type == "float32":
-        return values.astype(np.float64)
-    return codes(str(path), values, tensor.quantization().format)
+@contextmanager
+def _archive(output: Path | None, samples: Samples) -> Iterator[Archive | None]:
+    """Its scratch file goes on the output's disk, since the usual folder may be in memory."""
+    if output is None:
+        yield None
+        return
+    with TemporaryFile(dir=next(filter(Path.is_dir, output.resolve().parents))) as scratch:
+        yield Archive(scratch, samples.inferences)
 
 
-def _outputs(run: Run) -> dict[str, Any]:
-    return {f"output{position or ''}": values for position, values in enumerate(run.outputs)}
+class _Gathered:
+    """What the report and the output file need of each group, and no more."""
+
+    def __init__(self, plan: Plan, archive: Archive | None, whole_outputs: bool) -> None:
+        self._archive, self._whole_outputs, self._run = archive, whole_outputs, Run()
+        tensors = (*plan.network.inputs, *(t for node in plan.nodes for t in node.outputs))
+        self._names, self.done = {t.index: plan.network.saved_name(t) for t in tensors}, 0
+        self._predictions: list[Array] = []
+        self._outputs: list[list[Array]] = []
+        self._values_kept = 0
+
+    def add(self, part: Run) -> None:
+        self._run.include(part)
+        self.done += part.inferences
+        self._predictions.append(part.predictions)
+        if self._whole_outputs or self._values_kept <= VALUES_SHOWN:
+            self._outputs.append(part.outputs)
+            self._values_kept += part.output.size
+        if self._archive:
+            tensors = {self._names[index]: y for index, y in part.tensors.items()}
+            self._archive.add(_named(part.outputs) | tensors, part.inferences)
+
+    def finish(self) -> tuple[Run, Array]:
+        """The run, whose outputs are whole only if asked for or small, and its predictions."""
+        self._run.outputs = [end_to_end(list(each)) for each in zip(*self._outputs, strict=True)]
+        return self._run, np.concatenate(self._predictions)
 
 
-def _write(path: Path, run: Run) -> None:
-    tensors: dict[str, Any] = {f"t{index}": values for index, values in run.tensors.items()}
-    with atomic_write(path) as file:
-        np.savez(file, **_outputs(run), **tensors)
+def _named(outputs: list[Array]) -> dict[str, Array]:
+    return {f"output{position or ''}": values for position, values in enumerate(outputs)}
+
+
+class _LayerFailure(NamedTuple):
+    text: str
+    count: int  # type: ignore[assignment]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _judge(verdict: Verdict, run: Run) -> None:
+    """A scoreboard sees jobs. Whole layers, and the lowering to jobs, only the run compares."""
+    if verdict.engine is None:
+        return
+    board: Any = verdict.engine.scoreboard
+    if isinstance(verdict.engine, LayerEngine):
+        board.checked += run.checked
+    if run.mismatch and board.failures:
+        verdict.lines.append((False, f"MISMATCH, first in {run.mismatch}."))
+    elif run.mismatch:
+        count = sum(layer.mismatches for layer in run.layers)
+        board.failures.append(_LayerFailure(f"in {run.mismatch}.", count))

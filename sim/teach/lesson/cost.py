@@ -96,7 +96,7 @@ def _one_overflow(
     neuron = int(change[sample].argmax())
 
     lowered = lower(node.operator, wide.tensors[node.inputs[0].index][sample], Build())
-    job = lowered.jobs[0] if lowered else None
+    job = lowered.job if lowered else None
     assert isinstance(job, MatmulJob)
     x, w = job.x[0].astype(int) - job.x_zero_point, job.w.astype(int) - job.w_zero_point
     terms, format = np.append(x * w[:, neuron], job.bias[neuron]), Format(bits)

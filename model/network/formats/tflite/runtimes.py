@@ -1,8 +1,10 @@
 """Steps that TFLite Micro, or LiteRT with its reference kernels, computes."""
 
 import os
+import re
 import sys
 import tempfile
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +20,9 @@ from ....errors import InputError
 from ...graph import ProfileError
 from ...operators import RuntimeStep
 
+_LAST_LEGACY_DAY = "20261012"
+_standard_error = threading.Lock()
+
 
 class Interpreter(ABC):
     """A runtime that has loaded a file."""
@@ -32,6 +37,11 @@ class Interpreter(ABC):
 
     @abstractmethod
     def invoke(self, operands: Sequence[Array]) -> list[Array]: ...
+
+    @classmethod
+    def caveat(cls, profile: str) -> str:
+        """A sentence, if the installed runtime is not of the age that the profile follows."""
+        return ""
 
     @classmethod
     def module(cls, name: str) -> ModuleType:
@@ -53,6 +63,18 @@ class TfliteMicro(Interpreter):
         arena = (1 << 20) + 16 * tensor_bytes  # kernels want scratch space, too
         runtime = self.module(self.interpreter_module)
         self._own, self._outputs = runtime.Interpreter.from_bytes(file, arena_size=arena), outputs
+
+    @classmethod
+    def caveat(cls, profile: str) -> str:
+        installed = cls.module("tflite_micro").__version__
+        built = re.search(r"dev(\d{8})", installed)
+        if not built or (built[1] <= _LAST_LEGACY_DAY) == (profile == "tflite-legacy"):
+            return ""
+        age = "newer" if profile == "tflite-legacy" else "older"
+        return (
+            f"The layers left to the runtime ran in tflite-micro {installed}, which is {age} than "
+            f"the profile {profile} and may round them in another way."
+        )
 
     def invoke(self, operands: Sequence[Array]) -> list[Array]:
         for position, values in enumerate(operands):
@@ -98,6 +120,7 @@ class InterpretedStep(RuntimeStep):
     outputs: int
     tensor_bytes: int
     reason: str = ""
+    caveat: str = ""
     has_macs: bool = False
     stateful: bool = False
     shapes: list[tuple[int, ...]] | None = None
@@ -129,8 +152,8 @@ class InterpretedStep(RuntimeStep):
     def _refusals(self) -> Iterator[None]:
         """The runtimes write their reasons to standard error, from C."""
         sys.stderr.flush()
-        saved = os.dup(2)
-        with tempfile.TemporaryFile() as log:
+        with _standard_error, tempfile.TemporaryFile() as log:
+            saved = os.dup(2)
             os.dup2(log.fileno(), 2)
             try:
                 yield

@@ -1,25 +1,28 @@
 """A file's operators as nodes: qmac's own where it equals the runtime, and else the runtime's."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ....arrays import Array, require_size
 from ....errors import InputError
 from ....jobs import MAX_MACS
-from ...graph import Node, ProfileError, Tensor, blaming
+from ...graph import Node, ProfileError, blaming
 from ...operators import expand
 from ...ops.mac_layers import MacLayer
 from ...settings import Settings
-from . import activations, elementwise, mac_layers, movement, pooling
+from . import activations, elementwise, mac_layers, movement, pooling, variables
 from .excerpt import Excerpts
 from .reading import NotModelled, Op, Reading
 from .runtimes import InterpretedStep, Interpreter, Litert, TfliteMicro
-from .schema import NUMPY_TYPES, StoredOperator, StoredTensor, Subgraph
+from .schema import NUMPY_TYPES, StoredOperator, StoredTensor
+
+if TYPE_CHECKING:
+    from . import TfliteNetwork
 
 
 class Reader(NamedTuple):
@@ -79,22 +82,24 @@ _INDEX_TYPES = ("int32", "int64")
 class Translation:
     """Goes through the operators in order, and learns each tensor's true shape on the way."""
 
-    def __init__(
-        self, contents: bytes, graphs: list[Subgraph], inputs: Sequence[Tensor], settings: Settings
-    ) -> None:
-        self.contents, self.graphs, self.settings = contents, graphs, settings
+    def __init__(self, network: "TfliteNetwork", settings: Settings) -> None:
+        self.network, self.graphs, self.settings = network, network.subgraphs, settings
         self.micro = settings.profile.name != "litert"
         self.interpreter: type[Interpreter] = TfliteMicro if self.micro else Litert
-        self.written = {t.index: t for t in inputs if isinstance(t, StoredTensor)}
+        self.written = {t.index: t for t in network.inputs if isinstance(t, StoredTensor)}
         self.unsteady: set[int] = set()
         """The tensors whose shapes depend on the data."""
+        self.variables = variables.Variables()
 
     def nodes(self) -> list[Node]:
         graph, nodes = self.graphs[0], []
         self._refuse_what_cannot_be_split()
         for stored in graph.operators:
             with blaming(stored):
-                nodes.append(self._node(self._resolved(stored)))
+                if stored.kind in variables.KINDS:
+                    nodes.append(self._variable_node(stored))
+                else:
+                    nodes.append(self._node(self._resolved(stored)))
             self.written |= {t.index: t for t in nodes[-1].outputs if isinstance(t, StoredTensor)}
         for tensor in graph.outputs:
             if tensor.index not in self.written and tensor.data is None:
@@ -106,8 +111,8 @@ class Translation:
         states = Counter(t for op in operators for t in set(op.inputs) if t and t.variable)
         for op in operators:
             for tensor in filter(None, (*op.inputs, *op.outputs)):
-                if tensor.type == "resource":
-                    raise InputError(f"{op}: resource variables are not supported")
+                if tensor.type == "resource" and op.kind not in variables.KINDS:
+                    raise InputError(f"{op}: resource variables cannot be passed to this operator")
                 if states[tensor] > 1:
                     raise InputError(f"{op}: it shares the variable {tensor} with another layer")
                 if self.micro and tensor.packed == "sparse":
@@ -130,6 +135,34 @@ class Translation:
             return self._own_node(op)
         except NotModelled as reason:
             return self._runtime_node(op, str(reason))
+
+    def _variable_node(self, op: StoredOperator) -> Node:
+        store = self.variables
+        if op.kind == "CALL_ONCE":
+            called = op.options.get("InitSubgraphIndex", 0)
+            if not 0 < called < len(self.graphs):
+                raise InputError(f"there is no subgraph {called} for it to call")
+            store.initialize(self.graphs[called])
+        elif op.kind == "VAR_HANDLE":
+            store.declare(op)
+        if op.kind in ("CALL_ONCE", "VAR_HANDLE"):
+            return Node(
+                op.index, op.kind, variables.Access(store, resets=op is self._first_use), (), ()
+            )
+        name, value = store.named_by(op), op.inputs[-1] if op.inputs[1:] else None
+        if name not in store.initial:
+            raise InputError("resource variables need a value from CALL_ONCE to start with")
+        start, step = store.initial[name], variables.Access(store, name)
+        if op.kind == "READ_VARIABLE" and len(op.outputs) == 1:
+            return Node(op.index, op.kind, step, (), (self._shaped(op.outputs[0], start.shape),))
+        value = value and (value if value.data is not None else self.written.get(value.index))
+        if not value or op.outputs or (value.shape, value.type) != (start.shape, start.dtype.name):
+            raise InputError("resource variables must keep the shape and type that they start with")
+        return Node(op.index, op.kind, step, (value,), ())
+
+    @cached_property
+    def _first_use(self) -> StoredOperator:
+        return next(op for op in self.graphs[0].operators if op.kind in variables.KINDS)
 
     def _own_node(self, op: StoredOperator) -> Node:
         if op.kind not in READERS:
@@ -187,6 +220,7 @@ class Translation:
             outputs=len(op.outputs),
             tensor_bytes=sum(4 * t.size for t in tensors),
             reason=reason,
+            caveat=self.interpreter.caveat(self.settings.profile.name),
             has_macs=any(_multiplies(o.kind) for o in (op, *called)),
             stateful=any(t.variable for t in tensors) or any(map(_remembers, (op, *called))),
         )
@@ -206,6 +240,10 @@ class Translation:
         self, op: StoredOperator, step: InterpretedStep, operands: list[StoredTensor]
     ) -> list[Array] | None:
         """The outputs for harmless inputs. They show the shapes, and that there is a kernel."""
+        given, crash_of = [_harmless(t, op.kind) for t in operands], self.network.crash_of
+        self.interpreter.module(self.interpreter.interpreter_module)
+        if crash_of and (signal := crash_of(lambda: step.run(*given))):
+            raise ProfileError(f"{step.runtime} crashes on it ({signal}): is the file damaged?")
         try:
             if not self.unsteady.intersection(t.index for t in operands):
                 step.load()
@@ -214,7 +252,7 @@ class Translation:
                 raise ProfileError(f"qmac runs no custom operator, and {refusal}") from refusal
             raise
         try:
-            return step.run(*(_harmless(t, op.kind) for t in operands))
+            return step.run(*given)
         except ProfileError:
             if self.micro:
                 raise
@@ -232,7 +270,9 @@ class Translation:
 
     @cached_property
     def _excerpts(self) -> Excerpts:
-        return Excerpts(self.contents, self.interpreter.module(self.interpreter.schema_module))
+        return Excerpts(
+            self.network.contents, self.interpreter.module(self.interpreter.schema_module)
+        )
 
 
 def _multiplies(kind: str) -> bool:
