@@ -4,8 +4,6 @@ import math
 from decimal import Context, Decimal
 from fractions import Fraction
 
-from ...model import Format
-
 _MOST_DIGITS = 17
 
 
@@ -29,11 +27,6 @@ def figure(number: Fraction | float, digits: int = 5) -> str:
     while digits < _MOST_DIGITS and abs(value) < 2**32 and _place(shown) != _place(value):
         shown = to_digits(value, digits := digits + 1)
     return f"{shown:f}" if -7 < shown.adjusted() < 12 else f"{shown:e}"
-
-
-def roughly(number: float, digits: int) -> str:
-    """A number that nothing will round again, so that float32's noise can go."""
-    return figure(float(f"{number:.{digits}g}"), digits)
 
 
 def in_full(value: Fraction) -> str:
@@ -60,12 +53,6 @@ def binary(whole: int, bits: int) -> str:
     return f"{whole % (1 << bits):0{bits}b}"
 
 
-def kept_bits(whole: int, format: Format, wrapped: int) -> str:
-    """What is left of `whole` in the bits of `format`."""
-    if format.qmin <= whole <= format.qmax:
-        return f"{whole} is {binary(whole, format.bits)}"
-    needed = max(whole, ~whole).bit_length() + (format.signed or whole < 0)
-    return (
-        f"{whole} is {binary(whole, max(needed, format.bits + 1))}; {format.bits} bits keep "
-        f"{binary(whole, format.bits)}, which reads as {wrapped}"
-    )
+def bits_needed(whole: int) -> int:
+    """The fewest bits that hold `whole` in two's complement."""
+    return max(whole, ~whole).bit_length() + 1

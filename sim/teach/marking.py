@@ -1,150 +1,133 @@
-"""Marking answers. One is wrong only if neither the hardware nor any honest working gives it."""
+"""Marking S, Z and q. An answer is wrong only if no honest working gives it, nor the hardware."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
-from ...model import INT32, InputError
-from .answers import Answer, read_answers
+from ...model import INT32
+from .answers import Answer, answer_texts, read_codes
 from .figures import figure
-from .mistakes import Mistake, code_mistakes, scale_mistakes, zero_point_mistakes
-from .pencil import Pencil, right_ways
+from .mark_scheme import Mark, MarkScheme, Outcome, mistake
+from .mistakes import code_mistakes, scale_mistakes, zero_point_mistakes
+from .paper import PaperWorking, right_ways
 from .problem import Problem
 
-_IN_FLOAT32 = "in float32, as the hardware works"
+_NAMES = {
+    "S": ("s", "scale"),
+    "Z": ("z", "zero-point", "zero_point"),
+    "q": ("q", "code", "codes"),
+}
+_Result = Callable[[PaperWorking], Fraction | int]
+_Mistakes = Callable[[PaperWorking], list[Outcome]]
 
 
-@dataclass(frozen=True)
-class Mark:
-    quantity: str
-    answer: str
-    correct: bool
-    mistakes: list[str]
-    """Each mistake that would give this answer."""
-    text: str
-
-
-@dataclass(frozen=True)
-class _Question:
-    quantity: str
-    in_float32: Fraction | int
-    on_paper: Callable[[Pencil], Fraction | int]
-    mistakes: Callable[[Pencil], list[Mistake]]
-
-
-def mark(problem: Problem, answers: Mapping[str, object]) -> list[Mark]:
+def mark(problem: Problem, answers: object) -> list[Mark]:
     """Mark the `answers` for S, Z and q, in that order."""
-    given = read_answers(answers)
-    if "q" in given and len(given["q"]) != len(problem.values):
-        raise InputError(
-            f"give a code for each value, as q=0,-2,1: that is {len(problem.values)}, "
-            f"not {len(given['q'])}"
-        )
-    marker, marks = _Marker(problem), []
-    for answer in given.get("S", []):
-        marks.append(marker.mark_scale(answer))
-    for answer in given.get("Z", []):
-        marks.append(marker.mark_zero_point(answer))
-    for index, answer in enumerate(given.get("q", [])):
-        marks.append(marker.mark(_code_question(problem, index), answer))
+    texts, marker, marks = answer_texts(answers, _NAMES), Marker(problem), []
+    if "S" in texts:
+        marks.append(marker.mark_scale(Answer.read(texts["S"], is_scale=True)))
+    if "Z" in texts:
+        marks.append(marker.mark_zero_point(Answer.read(texts["Z"])))
+    if "q" in texts:
+        codes = read_codes(texts["q"], len(problem.values))
+        marks += [marker.code_scheme(index).mark(code) for index, code in enumerate(codes)]
     return marks
 
 
-def _code_question(problem: Problem, index: int) -> _Question:
-    r, code = problem.values[index], int(problem.float32.codes[index])
-    if r is None:
-        return _Question("q", code, lambda pencil: code, lambda pencil: [])
-    return _Question("q", code, partial(Pencil.code, r=r), partial(code_mistakes, r=r))
-
-
-class _Marker:
+class Marker:
     """Remembers the student's own S and Z, so that one slip is not blamed twice."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.plain = problem, Pencil(problem)
+    def __init__(self, problem: Problem, given: Iterable[str] = ()) -> None:
+        self.problem, self.plain = problem, PaperWorking(problem)
         self.ways = list(right_ways(problem))
-        self.answered: set[str] = set()
+        self.known = set(given)
+        """Of S and Z, those that were given or answered, in which no slip can be hiding."""
         self.carried: list[str] = []
         self.theirs = self.plain
 
-    def carry(
-        self, quantity: str, own_scale: Fraction | None = None, own_zero_point: int | None = None
-    ) -> None:
-        self.carried.append(quantity)
-        scale = own_scale or self.theirs.own_scale
-        self.theirs = replace(self.theirs, own_scale=scale, own_zero_point=own_zero_point)
-
     def mark_scale(self, answer: Answer) -> Mark:
-        in_float32 = Fraction(float(self.problem.job.quantization.scale))
-        result = self.mark(_Question("S", in_float32, lambda p: p.scale, scale_mistakes), answer)
+        result = self.scale_scheme().mark(answer)
+        self.known.add("S")
         if result.correct:
-            self.ways = list(right_ways(self.problem, answer.value))
-        elif not result.mistakes and answer.stands_for(1 / self.plain.scale):
-            text = "Right as 1 / S, which one lecture calls the scale and multiplies by."
-            return replace(result, correct=True, text=f"{text} S is {figure(self.plain.scale)}.")
+            inverse = not any(answer.stands_for(way.scale) for way, _ in self.ways)
+            self.ways = list(
+                right_ways(self.problem, 1 / answer.value if inverse else answer.value)
+            )
         elif answer.value > 0:
-            self.carry("S", own_scale=answer.value)
+            self.carried.append("S")
+            self.theirs = replace(self.theirs, own_scale=answer.value)
         return result
 
     def mark_zero_point(self, answer: Answer) -> Mark:
-        in_float32, whole = int(self.problem.job.quantization.zero_point), int(answer.value)
-        question = _Question("Z", in_float32, lambda p: p.zero_point, zero_point_mistakes)
-        result = self.mark(question, answer)
-        if result.correct and whole == in_float32 != self.plain.zero_point:
+        result, whole = self.zero_point_scheme().mark(answer), int(answer.value)
+        self.known.add("Z")
+        if result.correct and whole == self._hardware_zero_point != self.plain.zero_point:
             self.ways.append((replace(self.plain, own_zero_point=whole), "the hardware's Z"))
         elif not result.correct and whole == answer.value and abs(whole) <= INT32.qmax:
-            self.carry("Z", own_zero_point=whole)
+            self.carried.append("Z")
+            self.theirs = replace(self.theirs, own_zero_point=whole)
         return result
 
-    def mark(self, question: _Question, answer: Answer) -> Mark:
-        matches = answer.stands_for if question.quantity == "S" else answer.is_code
-        marked = partial(Mark, question.quantity, answer.text)
-        self.answered.add(question.quantity)
-        on_paper = question.on_paper(self.plain)
-        if matches(on_paper):
-            differs = question.quantity != "S" and question.in_float32 != on_paper
-            also = f" The hardware, in float32, gives {question.in_float32}." * differs
-            return marked(True, [], f"Right.{also}")
-        others = [(question.on_paper(pencil), f"with {how}") for pencil, how in self.ways]
-        for result, how in [(question.in_float32, _IN_FLOAT32), *others]:
-            if matches(result):
-                return marked(True, [], f"Right {how}. The working above gives {figure(on_paper)}.")
+    def scale_scheme(self) -> MarkScheme:
+        in_float32, scale = Fraction(float(self.problem.job.quantization.scale)), self.plain.scale
+        scheme = self._scheme("S", in_float32, lambda paper: paper.scale, scale_mistakes)
+        text = "Right as 1 / S, which one lecture calls the scale and multiplies by."
+        scheme.groups.append([Outcome(1 / scale, f"{text} S is {figure(scale)}.", correct=True)])
+        return scheme
 
-        right = f"The right {question.quantity} is {figure(on_paper)}."
-        if self.carried and matches(question.on_paper(self.theirs)):
-            cause = f"your {' and '.join(self.carried)}"
-            return marked(False, [], f"Wrong only because of {cause}: this step is sound. {right}")
-        for suspects in self._suspects(question):
-            found: dict[str, str] = {}
-            for name, gives, why in suspects:
-                if matches(gives):
-                    found.setdefault(name, why)
-            if found:
-                causes = " Or it comes from ".join(f"{n}. {why}" for n, why in found.items())
-                return marked(False, list(found), f"Wrong: it comes from {causes} {right}")
-        return marked(False, [], f"Wrong, and not by one of the usual mistakes. {right}")
+    def zero_point_scheme(self) -> MarkScheme:
+        in_float32 = self._hardware_zero_point
+        return self._scheme("Z", in_float32, lambda paper: paper.zero_point, zero_point_mistakes)
 
-    def _suspects(self, question: _Question) -> Iterator[Iterable[Mistake]]:
-        """Groups of mistakes, the likeliest first: in this step, and then in an earlier one."""
-        yield question.mistakes(self.plain) + question.mistakes(self.theirs)
-        for pencil, _ in self.ways:
-            yield question.mistakes(pencil)
-        earlier = []
-        if question.quantity == "q":
-            earlier += [
-                (mistake, "Z", replace(self.plain, own_zero_point=int(mistake.gives)))
-                for mistake in zero_point_mistakes(self.plain)
-                if mistake.gives.denominator == 1
+    def code_scheme(self, index: int) -> MarkScheme:
+        r, code = self.problem.values[index], int(self.problem.float32.codes[index])
+        if r is None:
+            return MarkScheme("q", code, [[Outcome(code, "Right.", correct=True)]])
+        return self._scheme("q", code, partial(PaperWorking.code, r=r), partial(code_mistakes, r=r))
+
+    @property
+    def _hardware_zero_point(self) -> int:
+        return int(self.problem.job.quantization.zero_point)
+
+    def _scheme(
+        self, quantity: str, in_float32: Fraction | int, result: _Result, mistakes: _Mistakes
+    ) -> MarkScheme:
+        right = result(self.plain)
+        differs = quantity != "S" and in_float32 != right
+        also = f" The hardware, in float32, gives {in_float32}." * differs
+        others = [(in_float32, "in float32, as the hardware works")]
+        others += [(result(paper), f"with {how}") for paper, how in self.ways]
+        honest = [Outcome(right, f"Right.{also}", correct=True)] + [
+            Outcome(gives, f"Right {how}. Exact decimals give {figure(right)}.", correct=True)
+            for gives, how in others
+        ]
+        sound = f"Wrong only because of your {' and '.join(self.carried)}: this step is sound."
+        groups = [
+            *([outcome] for outcome in honest),
+            [Outcome(result(self.theirs), sound)] if self.carried else [],
+            mistakes(self.plain) + mistakes(self.theirs),
+            *(mistakes(paper) for paper, _ in self.ways),
+            self._earlier_mistakes(quantity, result),
+        ]
+        return MarkScheme(quantity, right, groups)
+
+    def _earlier_mistakes(self, quantity: str, result: _Result) -> list[Outcome]:
+        """What a slip in an S or a Z that the student did not show would lead to."""
+        slips = []
+        if quantity == "q" and "Z" not in self.known:
+            slips += [
+                (slip, "Z", replace(self.plain, own_zero_point=int(slip.gives)))
+                for slip in zero_point_mistakes(self.plain)
+                if slip.gives.denominator == 1
             ]
-        if question.quantity != "S":
-            earlier += [
-                (mistake, "S", replace(self.plain, own_scale=Fraction(mistake.gives)))
-                for mistake in scale_mistakes(self.plain)
-                if mistake.gives > 0
+        if quantity != "S" and "S" not in self.known:
+            slips += [
+                (slip, "S", replace(self.plain, own_scale=Fraction(slip.gives)))
+                for slip in scale_mistakes(self.plain)
+                if slip.gives > 0
             ]
-        yield (
-            Mistake(name, question.on_paper(pencil), f"That makes {what} = {figure(gives)}. {why}")
-            for (name, gives, why), what, pencil in earlier
-            if what not in self.answered
-        )
+        return [
+            mistake(name, result(paper), f"That makes {what} = {figure(gives)}. {why}")
+            for (gives, why, name, _), what, paper in slips
+        ]

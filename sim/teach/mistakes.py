@@ -1,95 +1,119 @@
-"""The mistakes that the lecture warns of, and what each one gives."""
+"""The mistakes that students make in quantizing, and what each one gives."""
 
 from fractions import Fraction
-from typing import NamedTuple
 
-from ...model import Overflow, Scheme
+from ...model import Format, Overflow, Scheme, fit
 from .figures import figure, in_full, term
-from .pencil import Pencil
+from .mark_scheme import Outcome, mistake
+from .paper import PaperWorking
+
+_NOT_CLAMPING = "not clamping after adding Z"
 
 
-class Mistake(NamedTuple):
-    name: str
-    gives: Fraction | int
-    why: str
-
-
-def scale_mistakes(pencil: Pencil) -> list[Mistake]:
-    if pencil.problem.scheme is None or not pencil.span:
+def scale_mistakes(paper: PaperWorking) -> list[Outcome]:
+    if paper.problem.scheme is None or not paper.span:
         return []
-    span, steps = pencil.span, pencil.steps
+    span, steps = paper.span, paper.steps
     mistakes = [
-        Mistake(
+        mistake(
             "dividing by the number of codes, not of steps",
             span / (steps + 1),
             f"{steps + 1} codes have {steps} step{'s' * (steps > 1)} between them, "
             f"so divide {in_full(span)} by {steps}.",
         ),
-        Mistake(
+        mistake(
             "forgetting the denominator",
             span,
             f"{in_full(span)} is the whole range. S is one step of it, so divide by {steps}.",
         ),
     ]
-    if pencil.problem.scheme is Scheme.ZERO_POINT and pencil.low < 0:
-        high, low = in_full(pencil.high), in_full(pencil.low)
+    if paper.problem.scheme is Scheme.ZERO_POINT and paper.low < 0:
+        high, low = in_full(paper.high), in_full(paper.low)
         why = f"The range is {high} - {term(low)} = {in_full(span)} long, not {high} - {low[1:]}."
-        unsigned = (pencil.high + pencil.low) / steps
-        mistakes.insert(1, Mistake("dropping the sign of rmin", unsigned, why))
+        unsigned = (paper.high + paper.low) / steps
+        mistakes.insert(1, mistake("dropping the sign of rmin", unsigned, why))
     return mistakes
 
 
-def zero_point_mistakes(pencil: Pencil) -> list[Mistake]:
-    if pencil.problem.scheme is not Scheme.ZERO_POINT:
+def zero_point_mistakes(paper: PaperWorking) -> list[Outcome]:
+    if paper.problem.scheme is not Scheme.ZERO_POINT:
         return []
-    format, below = pencil.problem.format, pencil.low / pencil.scale
+    format, below = paper.problem.format, paper.low / paper.scale
     return [
-        Mistake(
+        mistake(
             "subtracting the magnitude of rmin / S",
-            pencil.nearest(format.qmin - abs(below)),
+            paper.nearest(format.qmin - abs(below)),
             f"rmin / S is {figure(below)}, and subtracting a negative number adds.",
         ),
-        Mistake(
-            "taking qmin = 0",
-            pencil.nearest(-below),
-            f"These codes are signed, and start at qmin = {format.qmin}.",
+        mistake(
+            "taking qmin = 0" if format.signed else "using the signed qmin for unsigned codes",
+            paper.nearest(Format(format.bits, not format.signed).qmin - below),
+            f"These codes are {'' if format.signed else 'un'}signed, and start at "
+            f"qmin = {format.qmin}.",
         ),
-        Mistake(
+        mistake(
             "pairing rmin with qmax",
-            pencil.nearest(format.qmax - below),
+            paper.nearest(format.qmax - below),
             f"The lowest real goes to the lowest code, qmin = {format.qmin}.",
         ),
-        Mistake(
+        mistake(
             "not rounding Z",
-            pencil.unrounded_zero_point,
+            paper.unrounded_zero_point,
             "Z is the code of real 0, so it is a whole number.",
         ),
     ]
 
 
-def code_mistakes(pencil: Pencil, r: Fraction) -> list[Mistake]:
+def code_mistakes(paper: PaperWorking, r: Fraction) -> list[Outcome]:
     """A slip with Z comes twice: as it is, and clamped."""
-    format, z = pencil.problem.format, pencil.zero_point
-    whole, unclamped = pencil.round(r / pencil.scale), pencil.unclamped(r)
-    wrapped, saturated = (pencil.fit(unclamped, o) for o in (Overflow.WRAP, Overflow.SATURATE))
-    outside = f"{unclamped} is outside {format.qmin}..{format.qmax}"
-    addition = f"{whole} + {term(z)} = {whole + z}"
+    z, quotient = paper.zero_point, r / paper.scale
+    whole = paper.round(quotient)
     with_z = [
-        Mistake("not adding Z", whole, f"{whole} counts steps from real 0, whose code is {z}."),
-        Mistake("subtracting Z", whole - z, f"Z is added on the way in: {addition}."),
+        mistake("not adding Z", whole, f"r / S counts steps from real 0, whose code is Z = {z}."),
+        mistake(
+            "subtracting Z", whole - z, "Z is added on the way in, and taken off on the way out."
+        ),
     ]
-    clamped_early = pencil.fit(whole, Overflow.SATURATE) + z
-    unclamped_name = "not clamping after adding Z"
-    if pencil.problem.job.overflow is Overflow.WRAP:
-        overflows = [
-            Mistake("not wrapping", unclamped, f"{outside}, and only its low bits are kept."),
-            Mistake("saturating", saturated, f"{outside}, and this problem asks for wrap."),
+    clamped = [slip._replace(gives=paper.fit(int(slip.gives))) for slip in with_z]
+    rarer = [
+        mistake("not rounding", quotient + z, "A code is a whole number."),
+        mistake(
+            "dropping the fraction instead of rounding",
+            paper.fit(int(quotient) + z),
+            f"r / S is {figure(quotient)}. Round it before you add Z.",
+        ),
+    ]
+    if paper.problem.job.overflow is Overflow.SATURATE:
+        early = paper.fit(whole) + z
+        rarer.insert(0, mistake(_NOT_CLAMPING, early, "The clamp comes last, after Z is added."))
+    # With Z = 0, or nothing to round, some of these are no mistake at all.
+    slips = [slip for slip in (*with_z, *clamped, *rarer) if slip.gives != paper.unclamped(r)]
+    return _overflow_mistakes(paper, paper.unclamped(r)) + slips
+
+
+def _overflow_mistakes(paper: PaperWorking, whole: int) -> list[Outcome]:
+    format = paper.problem.format
+    wrapped, saturated = (paper.fit(whole, o) for o in (Overflow.WRAP, Overflow.SATURATE))
+    if whole == saturated:
+        return []
+    outside = f"{whole} is outside {format.qmin}..{format.qmax}"
+    if paper.problem.job.overflow is Overflow.SATURATE:
+        return [
+            mistake(_NOT_CLAMPING, whole, f"{outside}: hardware would wrap it to {wrapped}."),
+            mistake(_NOT_CLAMPING, wrapped, f"{outside}, and {wrapped} is what it wraps to."),
         ]
-    else:
-        overflows = [
-            Mistake(unclamped_name, unclamped, f"{outside}: hardware would wrap it to {wrapped}."),
-            Mistake(unclamped_name, wrapped, f"{outside}, and {wrapped} is what it wraps to."),
-            Mistake(unclamped_name, clamped_early, f"Clamp last, after {addition}."),
-        ]
-    clamped = [mistake._replace(gives=pencil.fit(int(mistake.gives))) for mistake in with_z]
-    return [*overflows[:2], *with_z, *clamped, *overflows[2:]]
+    return [
+        mistake("not wrapping", whole, f"{outside}, and only its low bits are kept."),
+        mistake("saturating", saturated, f"{outside}, and this problem asks for wrap."),
+        misread_bits(whole, format),
+    ]
+
+
+def misread_bits(whole: int, format: Format) -> Outcome:
+    """The right bits, read with the wrong sign."""
+    other, top = Format(format.bits, not format.signed), 1 << format.bits - 1
+    return mistake(
+        f"reading the bits that stay as {'signed' if other.signed else 'unsigned'}",
+        int(fit(whole, other, Overflow.WRAP).values),
+        f"In {format} the top bit is worth {-top if format.signed else top}.",
+    )

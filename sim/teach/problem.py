@@ -51,6 +51,11 @@ class Problem:
     def leaves_out_zero(self) -> bool:
         return self.scheme is Scheme.ZERO_POINT and (self.low > 0 or self.high < 0)
 
+    @property
+    def has_unwidened_recipe(self) -> bool:
+        """Whether the lectures, which do not widen a range, find another S and Z."""
+        return self.leaves_out_zero and self.low != self.high
+
     @cached_property
     def float32(self) -> Float32Working:
         q, profile = self.job.quantization, self.job.profile

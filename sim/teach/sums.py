@@ -1,5 +1,9 @@
 """A running sum in a narrow accumulator, explained under saturate and wrap side by side."""
 
+from collections.abc import Mapping
+from dataclasses import asdict
+from itertools import accumulate
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,89 +21,103 @@ from ...model import (
 )
 from ...model.arrays import codes
 from ...model.formats import ACCUMULATOR_BITS, require_within
+from ...model.jobs import engine_or_model
 from .explanation import Explanation, Section, Step
-from .figures import kept_bits, sum_text, term
+from .figures import sum_text
+from .mark_scheme import marks_section
+from .sum_marking import final_sum, mark_sum, width_for
+from .wording import kept_bits, limits, phrase, step
 
 MOST_TERMS = 256
 _MOST_TERMS_SPELLED = 12
 
 
-def explain_sum(terms: ArrayLike, acc_bits: int = 32, engine: Engine | None = None) -> Explanation:
-    """Add up `terms` in order, in `acc_bits` bits. The sums come from `engine`."""
+def explain_sum(
+    terms: ArrayLike,
+    acc_bits: int = 32,
+    engine: Engine | None = None,
+    *,
+    answers: Mapping[str, object] | None = None,
+) -> Explanation:
+    """Add up `terms` in order, in `acc_bits` bits. The sums come from `engine`.
+
+    `answers` are a student's, by the names saturate, wrap and bits.
+    """
     require_within("acc_bits", acc_bits, ACCUMULATOR_BITS)
     if not 0 < len(array := codes("term", terms, INT32).ravel()) <= MOST_TERMS:
         raise InputError(f"a sum is explained for 1 to {MOST_TERMS} terms, not {len(array):,}")
-    addends, format, engine = array.tolist(), Format(acc_bits), engine or ModelEngine()
+    addends, format, engine = array.tolist(), Format(acc_bits), engine_or_model(engine)
+    marks = [] if answers is None else mark_sum(addends, format, answers)
     if isinstance(engine, ModelEngine):
         sums = {mode: running_sum(addends, format, mode).values.tolist() for mode in Overflow}
     else:
         results = engine.run(_prefix_sums(addends, acc_bits, mode) for mode in Overflow)
         sums = {mode: r.y.ravel().tolist() for mode, r in zip(Overflow, results, strict=True)}
 
-    total, saturated, wrapped = sum(addends), sums[Overflow.SATURATE], sums[Overflow.WRAP]
     sections = [
         Section(
-            f"{_spelled(addends)} in {acc_bits} bits",
-            [Step("limits", f"the accumulator holds {format.qmin} to {format.qmax}")],
+            phrase("sum.title", terms=_spelled(addends), bits=acc_bits),
+            [step("sum.limits", **limits(format))],
         ),
-        *(
-            Section(
-                f"{mode.title()} gives {sums[mode][-1]}",
-                additions(addends, sums[mode], format, mode),
-            )
-            for mode in Overflow
+        *(_additions(addends, sums[mode], format, mode) for mode in Overflow),
+        Section(
+            phrase("sum.exact_title", sum=sum(addends)),
+            [*_lessons(addends, format), _width(addends)],
         ),
-        Section(f"The exact sum is {total}", lessons(addends, format)),
     ]
-    return Explanation(sections, {"exact": total, "saturated": saturated, "wrapped": wrapped})
+    return Explanation(
+        sections + marks_section(marks),
+        {
+            "exact": sum(addends),
+            "saturated": sums[Overflow.SATURATE],
+            "wrapped": sums[Overflow.WRAP],
+            "bits_needed": width_for(addends),
+            "marks": [asdict(mark) for mark in marks],
+        },
+    )
 
 
-def additions(terms: list[int], sums: list[int], format: Format, mode: Overflow) -> list[Step]:
+def _additions(terms: list[int], sums: list[int], format: Format, mode: Overflow) -> Section:
     """A step for each term, given what the accumulator held after it."""
     steps = []
     for k, (addend, before, after) in enumerate(zip(terms, [0, *sums], sums, strict=False)):
         exact = before + addend
-        text = f"{before} + {term(addend)} = {exact}"
-        if not format.qmin <= exact <= format.qmax:
-            kept = (
-                kept_bits(exact, format, after) if mode is Overflow.WRAP else f"it stops at {after}"
-            )
-            text += f" overflows: {kept}"
-        elif after != exact:
-            text += f", but the RTL holds {after}"
-        steps.append(Step(f"term {k + 1}", text))
-    return steps
+        if format.qmin <= exact <= format.qmax:
+            key = "sum.fits" if after == exact else "sum.faulty"
+        else:
+            key = f"sum.{mode}s"
+        numbers = {"before": before, "addend": addend, "exact": exact, "after": after}
+        steps.append(step(key, number=k + 1, bits=kept_bits(exact, format, after), **numbers))
+    return Section(phrase(f"sum.{mode}_title", sum=sums[-1]), steps)
 
 
-def lessons(terms: list[int], format: Format) -> list[Step]:
+def _lessons(terms: list[int], format: Format) -> list[Step]:
     """What each mode made of the exact sum, and whether another order would change that."""
-    total, saturating = sum(terms), running_sum(terms, format, Overflow.SATURATE)
-    saturated = int(saturating.values[-1])
-    if not saturating.overflowed.any():
-        return [Step("both", "Every partial sum fits, so saturate and wrap are both exact.")]
-    wrapped, turn = int(running_sum(terms, format, Overflow.WRAP).values[-1]), 1 << format.bits
-    if wrapped == total:
-        wrap = f"Exact. Each overflow adds or drops {turn}, and they cancel when the total fits."
-    else:
-        wrap = f"Off by {abs(total - wrapped)}: the total does not fit, and only its low bits stay."
-    if saturated == total:
-        saturate = "Exact by luck: what it cut off at the two ends cancels."
-    else:
-        saturate = f"Off by {abs(total - saturated)}: what it cuts off never comes back."
-    steps = [Step("saturate", saturate), Step("wrap", wrap)]
+    if width_for(terms) <= format.bits:
+        return [step("sum.both_exact")]
+    ends = {mode: final_sum(terms, format, mode) for mode in Overflow}
+    steps = []
+    for mode, end in ends.items():
+        off = abs(sum(terms) - end)
+        steps.append(step(f"sum.{mode}_{'off' if off else 'exact'}", by=off, turn=1 << format.bits))
     other = _balanced(terms)
-    if (reordered := int(running_sum(other, format, Overflow.SATURATE).values[-1])) != saturated:
-        text = (
-            f"As {_spelled(other)}, saturate gives {reordered}. Wrap gives {wrapped} in any order."
-        )
-        steps.append(Step("order", text))
+    if (reordered := final_sum(other, format, Overflow.SATURATE)) != ends[Overflow.SATURATE]:
+        wrapped = ends[Overflow.WRAP]
+        steps.append(step("sum.order", terms=_spelled(other), saturated=reordered, wrapped=wrapped))
     return steps
+
+
+def _width(terms: list[int]) -> Step:
+    partial, bits = [0, *accumulate(terms)], width_for(terms)
+    return step(
+        "sum.width", least=min(partial), most=max(partial), bits=bits, **limits(Format(bits))
+    )
 
 
 def _spelled(terms: list[int]) -> str:
     if len(terms) <= _MOST_TERMS_SPELLED:
         return sum_text(terms)
-    return f"{sum_text(terms[:4])} ... ({len(terms)} terms)"
+    return phrase("sum.shortened", terms=sum_text(terms[:4]), count=len(terms))
 
 
 def _balanced(terms: list[int]) -> list[int]:

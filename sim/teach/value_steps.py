@@ -7,16 +7,16 @@ import numpy as np
 
 from ...model import INT32, Overflow, QuantizeMethod, Rounding
 from .explanation import Section, Step
-from .figures import figure, in_full, kept_bits, term
-from .pencil import Pencil
+from .paper import PaperWorking, with_hardware_zero_point
 from .problem import Problem
+from .wording import kept_bits, limits, phrase, step
 
 # With steps this wide, people round S before they work on.
 _MOST_BITS_BY_HAND = 4
-_TIES = {
-    Rounding.HALF_EVEN: "to the even neighbour",
-    Rounding.HALF_AWAY: "away from zero",
-    Rounding.HALF_UP: "up",
+_ROUNDED = {
+    QuantizeMethod.DIVIDE: "r / S",
+    QuantizeMethod.MULTIPLY: "r * (1 / S)",
+    QuantizeMethod.MULTIPLY_ADD: "r * (1 / S) + Z",
 }
 
 
@@ -25,14 +25,14 @@ def value_section(problem: Problem, index: int, code: int) -> Section:
     r = problem.values[index]
     if r is None:
         return Section(f"{problem.job.x[index]} becomes {code}", [_not_finite(problem, index)])
-    pencil = Pencil(problem)
-    steps = [*_to_whole(pencil, r), *_to_code(pencil, r), *_back(pencil, r)]
-    title = f"{in_full(r)} becomes {code}"
-    if pencil.code(r) != code:
-        title += f" in hardware, and {pencil.code(r)} on paper"
-    if pencil.code(r) != problem.float32.codes[index]:
-        steps.append(Step("float32", in_float32(problem, index, r)))
-    return Section(title, steps + _other_ways(pencil, r))
+    paper = with_hardware_zero_point(problem)
+    steps = [*_to_whole(paper, r), *_to_code(paper, r), *_back(paper, r)]
+    if paper.unclamped(r) != problem.float32.unclamped[index]:
+        steps.append(_in_float32(paper, index, r))
+    title = "value.title" if paper.code(r) == code else "value.title_with_difference"
+    return Section(
+        phrase(title, r=r, code=code, on_paper=paper.code(r)), steps + _other_ways(paper, r)
+    )
 
 
 def _not_finite(problem: Problem, index: int) -> Step:
@@ -46,111 +46,93 @@ def _not_finite(problem: Problem, index: int) -> Step:
     )
 
 
-def _to_whole(pencil: Pencil, r: Fraction) -> list[Step]:
-    quotient, z = r / pencil.scale, pencil.zero_point
-
-    def rounding(value: Fraction) -> Step:
-        mode, remark = pencil.problem.job.profile.quantize_rounding, ""
-        if not INT32.qmin <= value <= INT32.qmax:
-            remark = ", where int32 ends"
-        elif mode not in _TIES:
-            remark = f", by {mode}"
-        elif value.denominator == 2:
-            remark = f": a tie, which {mode} sends {_TIES[mode]}"
-        return Step("round", f"round({figure(value)}) = {pencil.round(value)}{remark}")
-
-    def addition(value: Fraction | int) -> Step:
-        return Step("add Z", f"{figure(value)} + {term(z)} = {figure(value + z)}")
-
-    division = Step("divide", f"r / S = {in_full(r)} / {figure(pencil.scale)} = {figure(quotient)}")
-    if pencil.adds_first:
-        return [division, addition(quotient), rounding(quotient + z)]
-    return [division, rounding(quotient), addition(pencil.round(quotient))]
-
-
-def _to_code(pencil: Pencil, r: Fraction) -> list[Step]:
-    format, whole = pencil.problem.format, pencil.unclamped(r)
-    saturated, wrapped = (pencil.fit(whole, o) for o in (Overflow.SATURATE, Overflow.WRAP))
-    bits = kept_bits(whole, format, wrapped)
-    if saturated == whole:
-        inside = f"{whole} is inside {format.qmin}..{format.qmax}, so q = {whole}"
-        return [Step("clamp", inside), Step("bits", bits)]
-    end = f"above qmax = {format.qmax}" if whole > 0 else f"below qmin = {format.qmin}"
-    outcome = f"so {pencil.problem.job.overflow} gives q = {pencil.code(r)}"
-    return [
-        Step("clamp", f"{whole} is {end}, {outcome}"),
-        Step("bits", f"{bits}, so wrap gives {wrapped} where saturate gives {saturated}"),
-    ]
-
-
-def _back(pencil: Pencil, r: Fraction) -> list[Step]:
-    code, half = pencil.code(r), pencil.scale / 2
-    real = pencil.real(code)
-    error = abs(r - real)
-    if code == pencil.unclamped(r):
-        kind = "rounding error" + ", as this mode passes over the nearest code" * (error > half)
-    elif pencil.problem.job.overflow is Overflow.WRAP:
-        kind = "overflow error, where saturate would have left clipping error"
+def _to_whole(paper: PaperWorking, r: Fraction) -> list[Step]:
+    quotient, value, z = r / paper.scale, paper.unrounded(r), paper.zero_point
+    mode, whole = paper.problem.job.profile.quantize_rounding, paper.round(value)
+    if not INT32.qmin <= value <= INT32.qmax:
+        how = "round_limited"
+    elif mode in (Rounding.FLOOR, Rounding.TOWARD_ZERO):
+        how = "round_directed"
     else:
-        kind = "clipping error"
+        how = f"round_{mode}" if value.denominator == 2 else "round"
+    division = step("value.divide", r=r, S=paper.scale, quotient=quotient)
+    rounding = step(f"value.{how}", value=value, whole=whole, mode=mode)
+    if paper.adds_first:
+        return [division, step("value.add", value=quotient, Z=z, sum=value), rounding]
+    return [division, rounding, step("value.add", value=whole, Z=z, sum=whole + z)]
+
+
+def _to_code(paper: PaperWorking, r: Fraction) -> list[Step]:
+    format, whole = paper.problem.format, paper.unclamped(r)
+    saturated, wrapped = (paper.fit(whole, o) for o in (Overflow.SATURATE, Overflow.WRAP))
+    place = "inside" if whole == saturated else "above" if whole > saturated else "below"
+    outcome = {"overflow": paper.problem.job.overflow, "code": paper.code(r)}
     return [
-        Step(
-            "dequantize",
-            f"S (q - Z) = {figure(pencil.scale)} * ({code} - {term(pencil.zero_point)}) "
-            f"= {figure(real)}",
-        ),
-        Step(
-            "error",
-            f"|{in_full(r)} - {term(figure(real))}| = {figure(error)}, "
-            f"{'more than' if error > half else 'within'} S/2 = {figure(half)}: {kind}",
+        step(f"value.{place}", whole=whole, **limits(format), **outcome),
+        step(
+            "value.bits" if whole == saturated else "value.bits_lost",
+            bits=kept_bits(whole, format, wrapped),
+            saturated=saturated,
+            wrapped=wrapped,
         ),
     ]
 
 
-def in_float32(problem: Problem, index: int, r: Fraction) -> str:
-    """Why the hardware's code for `r` is not the one on paper."""
-    q, working, pencil = problem.job.quantization, problem.float32, Pencil(problem)
-    expression = {
-        QuantizeMethod.DIVIDE: "r / S",
-        QuantizeMethod.MULTIPLY: "r * (1 / S)",
-        QuantizeMethod.MULTIPLY_ADD: "r * (1 / S) + Z",
-    }[problem.job.profile.quantize_method]
-    return (
-        f"The hardware keeps 24 bits of each number: r is {figure(problem.job.x[index], 9)} and "
-        f"S is {figure(float(q.scale), 9)}. So {expression} is {figure(working.steps[index], 9)}, "
-        f"which rounds to {working.rounded[index]:.0f}. With Z = {q.zero_point} its code is "
-        f"{working.codes[index]}, where exact decimals give {pencil.code(r)}. Both are right."
+def _back(paper: PaperWorking, r: Fraction) -> list[Step]:
+    code, half = paper.code(r), paper.scale / 2
+    real = paper.real(code)
+    error = abs(r - real)
+    if code == paper.unclamped(r):
+        kind = phrase("value.directed_error" if error > half else "value.rounding_error")
+    else:
+        kind = phrase(f"value.{paper.problem.job.overflow}_error")
+    size = "no" if not error else "large" if error > half else "small"
+    return [
+        step("value.dequantize", S=paper.scale, code=code, Z=paper.zero_point, real=real),
+        step(f"value.{size}_error", r=r, real=real, error=error, half=half, kind=kind),
+    ]
+
+
+def _in_float32(paper: PaperWorking, index: int, r: Fraction) -> Step:
+    """Why the hardware rounds `r` to another whole number than the one on paper."""
+    job, working = paper.problem.job, paper.problem.float32
+    code = int(working.codes[index])
+    outcome = "value.same_code" if code == paper.code(r) else "value.other_code"
+    return step(
+        "value.float32",
+        r=job.x[index],
+        S=float(job.quantization.scale),
+        expression=_ROUNDED[job.profile.quantize_method],
+        quotient=working.steps[index],
+        rounded=int(working.rounded[index]),
+        on_paper=paper.round(paper.unrounded(r)),
+        outcome=phrase(outcome, code=code, on_paper=paper.code(r)),
     )
 
 
-def _other_ways(pencil: Pencil, r: Fraction) -> list[Step]:
-    problem, code, steps = pencil.problem, pencil.code(r), []
-    swapped = replace(pencil, swaps_order=True)
-    if swapped.code(r) != code and abs(r / pencil.scale) < INT32.qmax // 2:
-        text = (
-            f"One lecture adds Z {'before' if swapped.adds_first else 'after'} it rounds, and gets "
-            f"{swapped.code(r)}: adding Z = {pencil.zero_point} changes which way this value "
-            "rounds. Both are right."
-        )
-        steps.append(Step("order", text))
-    if not problem.rounding_named and (away := replace(pencil, ties_away=True).code(r)) != code:
-        text = f"If your course rounds ties away from zero, the code is {away}."
-        steps.append(Step("tie", text))
-    if problem.leaves_out_zero and problem.low != problem.high:
-        kept = replace(pencil, widens=False)
-        by_z = {way.zero_point: way for way in (replace(kept, clamps_zero_point=False), kept)}
-        codes = ", and ".join(f"{way.code(r)} with Z = {z}" for z, way in by_z.items())
-        steps.append(Step("unwidened", f"The lectures' recipe gives {codes}."))
-    rounded = replace(pencil, own_scale=pencil.rounded_scale)
+def _other_ways(paper: PaperWorking, r: Fraction) -> list[Step]:
+    problem, code, steps = paper.problem, paper.code(r), []
+    swapped = replace(paper, swaps_order=True)
+    if swapped.code(r) != code and abs(r / paper.scale) < INT32.qmax // 2:
+        when = "before" if swapped.adds_first else "after"
+        steps.append(step("value.order", when=when, code=swapped.code(r), Z=paper.zero_point))
+    if not problem.rounding_named and (away := replace(paper, ties_away=True).code(r)) != code:
+        steps.append(step("value.tie", code=away))
+    if problem.has_unwidened_recipe:
+        kept = PaperWorking(problem, widens=False)
+        free = replace(kept, clamps_zero_point=False)
+        key = "value.unwidened" if free.zero_point == kept.zero_point else "value.unwidened_twice"
+        codes = {"code": free.code(r), "kept_code": kept.code(r)}
+        steps.append(step(key, Z=free.zero_point, kept_Z=kept.zero_point, **codes))
+    rounded = PaperWorking(problem, own_scale=paper.rounded_scale)
     if (
         problem.scheme
         and problem.format.bits <= _MOST_BITS_BY_HAND
-        and rounded.scale != pencil.scale
+        and rounded.scale != paper.scale
     ):
-        real = rounded.real(rounded.code(r))
-        text = (
-            f"With S rounded to {in_full(rounded.scale)}, q = {rounded.code(r)} stands for "
-            f"{figure(real)}, and the error is {figure(abs(r - real))}."
+        code = rounded.code(r)
+        real = rounded.real(code)
+        steps.append(
+            step("value.by_hand", S=rounded.scale, code=code, real=real, error=abs(r - real))
         )
-        steps.append(Step("by hand", text))
     return steps

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...model import Case, Engine, InputError, ModelEngine, Overflow, QuantizeJob
-from ...model.scaling import Scaling
+from ...model.jobs import engine_or_model
 from .explanation import Explanation, Section, Step
+from .flags import scaling_of
+from .mark_scheme import marks_section
 from .marking import mark
-from .pencil import Pencil
+from .paper import PaperWorking
 from .problem import Problem, pose
 from .scale_steps import scale_section
 from .value_steps import value_section
@@ -30,10 +32,12 @@ def explain(
     are a student's, by the names S, Z and q. The codes come from `engine`.
     """
     case = values if isinstance(values, Case) else Case({"x": values})
-    problems, engine = pose(case, Scaling(**flags)), engine or ModelEngine()
-    if answers and len(problems) > 1:
+    problems, engine = pose(case, scaling_of(flags)), engine_or_model(engine)
+    if not problems:
+        raise InputError("there are no values to explain")
+    if isinstance(answers, Mapping) and answers and len(problems) > 1:
         raise InputError("answers are marked against one scale, so not for several channels")
-    marks = mark(problems[0], answers) if answers else []
+    marks = [] if answers is None else mark(problems[0], answers)
 
     sections, channels = [], []
     for number, problem in enumerate(problems):
@@ -46,15 +50,13 @@ def explain(
     if shown < size:
         more = Step("all", "`qmac quantize` gives every code")
         sections.append(Section(f"These are the first {shown} of {size:,} values", [more]))
-    if marks:
-        steps = [Step(f"{m.quantity} = {m.answer}", m.text) for m in marks]
-        sections.append(Section("Your answers", steps))
+    sections += marks_section(marks)
     results = channels[0] if len(channels) == 1 else {"channels": channels}
     return Explanation(sections, results | {"marks": [asdict(m) for m in marks]})
 
 
 def _work(problem: Problem, engine: Engine) -> tuple[list[Section], dict[str, Any]]:
-    job, pencil = problem.job, Pencil(problem)
+    job, paper = problem.job, PaperWorking(problem)
     jobs = [QuantizeJob(job.x, job.quantization, job.profile, mode) for mode in Overflow]
     by_mode = dict(zip(Overflow, engine.run(jobs), strict=True))
     saturated, wrapped = by_mode[Overflow.SATURATE].y, by_mode[Overflow.WRAP].y
@@ -78,8 +80,8 @@ def _work(problem: Problem, engine: Engine) -> tuple[list[Section], dict[str, An
         "wrapped": wrapped.tolist(),
         "overflowed": result.overflowed.tolist(),
         "on_paper": {
-            "scale": float(pencil.scale),
-            "zero_point": pencil.zero_point,
-            "codes": [None if r is None else pencil.code(r) for r in problem.values],
+            "scale": float(paper.scale),
+            "zero_point": paper.zero_point,
+            "codes": [None if r is None else paper.code(r) for r in problem.values],
         },
     }

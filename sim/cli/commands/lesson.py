@@ -27,7 +27,7 @@ def command(
     seed: int,
     as_json: bool,
 ) -> None:
-    """Write the interactive lesson as one HTML page. It needs Icarus, for the waveforms.
+    """Write the interactive lesson as one HTML page. Students type their own problems into it.
 
     --range adds a worked example of your own, and VALUES are the reals that it quantizes:
 

@@ -1,4 +1,8 @@
-"""The interactive lesson: a module computes each section, and a template of its name draws it."""
+"""The interactive lesson.
+
+Each section has a module that gathers what the model knows, and a template. Those in which a
+student types also have a script, which runs the circuits that `circuits` translates.
+"""
 
 from .page import build_lesson
 from .scale import own_example

@@ -11,7 +11,7 @@ from ....model.network.classifier import CREDIT
 from ....model.network.lowering import lower
 from ....model.network.ops.mac_layers import MacLayer
 from ...engines import Build
-from .drawing import Axis, Frame, Plot
+from .plots import points
 
 WIDTHS = range(8, 23)
 _DIGITS_SHOWN = 6
@@ -25,33 +25,36 @@ def section() -> dict[str, Any]:
         for bits in WIDTHS
     }
     accuracy = {m: [_accuracy(runs[bits][m], labels) for bits in WIDTHS] for m in Overflow}
-    plot = Plot(Axis(WIDTHS[0] - 0.5, WIDTHS[-1] + 0.5, WIDTHS[::2]), Axis(105, -3, [0, 50, 100]))
-
-    frames: list[Frame] = []
-    for index, bits in enumerate(WIDTHS):
-        frames.append({"label": bits, "x": plot.x(bits)})
-        for mode in Overflow:
-            frames[-1][mode] = f"{accuracy[mode][index]:.1f}%"
-            frames[-1][f"{mode}_y"] = plot.y(accuracy[mode][index])
-    lost = [{m: _lost(run, wide, classifier) for m, run in runs[b].items()} for b in WIDTHS]
+    lost = {b: {m: _lost(run, wide, classifier) for m, run in runs[b].items()} for b in WIDTHS}
     # The widest accumulator at which wrap costs a digit has the fewest overflows to follow.
-    start = max(index for index in range(len(WIDTHS)) if lost[index][Overflow.WRAP]["count"])
+    start = max(bits for bits in WIDTHS if lost[bits][Overflow.WRAP]["count"])
     return {
         "credit": CREDIT,
         "samples": len(labels),
-        "accuracy": f"{_accuracy(wide, labels):.1f}%",
+        "accuracy": _accuracy(wide, labels),
         "bits_needed": max(layer.acc_bits_needed or 0 for layer in wide.layers),
-        "plot": plot,
-        "lines": {mode: plot.points(WIDTHS, accuracy[mode]) for mode in Overflow},
         "lost": lost,
+        "plots": {bits: _accuracy_plot(accuracy, bits) for bits in WIDTHS},
         "start": start,
-        "frames": frames,
-        "neuron": _one_overflow(classifier, WIDTHS[start], wide, runs[WIDTHS[start]]),
+        "neuron": _one_overflow(classifier, start, wide, runs[start]),
+    }
+
+
+def _accuracy_plot(accuracy: dict[Overflow, list[float]], bits: int) -> dict[str, Any]:
+    lines = {mode: points(WIDTHS, accuracy[mode]) for mode in Overflow}
+    return {
+        "label": "Accuracy against accumulator width",
+        "x": (WIDTHS[0] - 0.5, WIDTHS[-1] + 0.5, list(WIDTHS[::2])),
+        "y": (105, -3, [0, 50, 100]),
+        "xTitle": "accumulator bits",
+        "unit": "%",
+        "lines": lines,
+        "marks": {mode: [line[WIDTHS.index(bits)]] for mode, line in lines.items()},
     }
 
 
 def _accuracy(run: Run, labels: Array) -> float:
-    return 100 * float(np.mean(run.predictions == labels))
+    return round(100 * float(np.mean(run.predictions == labels)), 1)
 
 
 def _newly_wrong(run: Run, wide: Run, labels: Array) -> Array:
@@ -62,6 +65,7 @@ def _lost(run: Run, wide: Run, classifier: Classifier) -> dict[str, Any]:
     """The digits that a wide accumulator reads rightly and this one does not."""
     wrong = _newly_wrong(run, wide, classifier.labels)
     return {
+        "accuracy": _accuracy(run, classifier.labels),
         "count": len(wrong),
         "lucky": len(_newly_wrong(wide, run, classifier.labels)),
         "digits": [
@@ -102,10 +106,6 @@ def _one_overflow(
     terms, format = np.append(x * w[:, neuron], job.bias[neuron]), Format(bits)
     sums = {"exact": terms.cumsum()} | {m: running_sum(terms, format, m).values for m in Overflow}
     reach, counts = 1.4 * np.abs(sums["exact"]).max(), range(1, len(terms) + 1)
-    plot = Plot(
-        Axis(0, len(terms), range(0, len(terms), 16)),
-        Axis(reach, -reach, [format.qmin, 0, format.qmax]),
-    )
     return {
         "format": format,
         "strokes": _strokes(classifier.samples[sample]),
@@ -114,8 +114,14 @@ def _one_overflow(
         "neurons": change.shape[1],
         "terms": len(terms),
         "first_overflow": int(np.argmax(sums["exact"] != sums[Overflow.WRAP])) + 1,
-        "plot": plot,
-        "lines": {name: plot.points(counts, values) for name, values in sums.items()},
+        "plot": {
+            "label": "The neuron's running sum",
+            "x": (0, len(terms), list(range(0, len(terms), 16))),
+            "y": (reach, -reach, [format.qmin, format.qmax, 0]),
+            "xTitle": "terms added",
+            "lines": {name: points(counts, values) for name, values in sums.items()},
+            "limits": (format.qmin, format.qmax),
+        },
         "outcomes": [
             (name, sums[name][-1], run.tensors[hidden][sample, neuron], run.predictions[sample])
             for name, run in ({"exact": wide} | runs).items()

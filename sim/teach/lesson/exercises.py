@@ -1,115 +1,166 @@
-"""Section 8: exercises drawn from a seed, whose wrong choices are the lecture's mistakes."""
+"""Section 8: exercises drawn from a seed, each with the mark scheme of `qmac explain`."""
 
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
-from ....model import Case
+from ....model import Case, Format, Overflow
 from ....model.scaling import Scaling
 from ..explanation import Step
-from ..figures import figure, in_full
-from ..marking import Mark, mark
-from ..mistakes import Mistake, code_mistakes, scale_mistakes, zero_point_mistakes
-from ..pencil import LECTURE_DIGITS, Pencil, right_ways
-from ..problem import Problem, pose
+from ..figures import figure, in_full, sum_text
+from ..mark_scheme import MarkScheme
+from ..marking import Marker
+from ..paper import PaperWorking, right_ways
+from ..problem import pose
 from ..scale_steps import scale_section
+from ..sum_marking import final_sum, sum_scheme, width_for
+from ..sums import explain_sum
 from ..value_steps import value_section
+from .scale import Example
 
 SETS = 5
 _CLEAR_OF_TIES = Fraction(1, 10)
+# How a question about a range ends, its mark scheme and its working.
+_Posed = tuple[str, MarkScheme, list[Step]]
+_Quantizing = Callable[[PaperWorking, Fraction], _Posed | None]
 
 
 @dataclass(frozen=True)
 class Exercise:
-    problem: Problem
     question: str
-    choices: list[Mark]
+    scheme: MarkScheme
     working: list[Step]
+    section: str
+    fields: dict[str, object]
+    """Those that pose the same problem in that section of the page."""
 
 
 def section(seed: int) -> dict[str, Any]:
     rng = random.Random(seed)
-    kinds = (_find_scale, _find_zero_point, _code_inside, _code_outside)
-    sets = [
-        {"name": f"Set {number + 1}", "exercises": [_draw(kind, rng) for kind in kinds]}
-        for number in range(SETS)
+    return {"seed": seed, "sets": [_draw_set(rng, number) for number in range(SETS)]}
+
+
+def _draw_set(rng: random.Random, number: int) -> list[Exercise]:
+    """Every other set has unsigned codes, and asks for the width of a sum of products."""
+    odd = number % 2 == 1
+    quantizing: list[_Quantizing] = [_scale, _zero_point, _code_inside, _saturated, _wrapped]
+    kinds: list[Callable[[random.Random], Exercise | None]] = [
+        *(partial(_quantization, kind, not odd) for kind in quantizing),
+        *(partial(_overflowing_sum, mode) for mode in Overflow),
+        _width_of_products if odd else _width_of_terms,
     ]
-    return {"seed": seed, "sets": sets}
+    exercises = []
+    for kind in kinds:
+        while not (exercise := kind(rng)):  # until the numbers make a fair exercise
+            pass
+        exercises.append(exercise)
+    return exercises
 
 
-_Kind = Callable[[Pencil, Fraction], Exercise | None]
+def _quantization(kind: _Quantizing, signed: bool, rng: random.Random) -> Exercise | None:
+    low, high, r = -rng.randint(20, 400), rng.randint(50, 600), rng.randint(-700, 900)
+    example = Example((low / 100, high / 100), Format(rng.randint(3, 5), signed), [r / 100])
+    mode = Overflow.WRAP if kind is _wrapped else Overflow.SATURATE
+    scaling = Scaling(example.format.bits, signed, range=(low / 100, high / 100), overflow=mode)
+    [problem] = pose(Case({"x": example.values}), scaling)
+    paper, value = PaperWorking(problem), Fraction(r, 100)
+    if not paper.zero_point or not (posed := kind(paper, value)) or not _is_clear(paper, value):
+        return None
+    ending, scheme, working = posed
+    codes = f"{example.format.bits} {example.fields['sign']} bits"
+    question = f"Reals from {in_full(paper.low)} to {in_full(paper.high)} go in {codes}{ending}"
+    fields = example.fields | {"mode": mode, "r": in_full(value)}
+    return Exercise(question, scheme, working, "scale", fields)
 
 
-def _draw(kind: _Kind, rng: random.Random) -> Exercise:
-    """Draw numbers until they make a fair exercise of this kind."""
-    while True:
-        low, high, r = -rng.randint(20, 250), rng.randint(100, 600), rng.randint(-400, 800)
-        scaling = Scaling(rng.choice((2, 3, 4)), range=(low / 100, high / 100))
-        [problem] = pose(Case({"x": [r / 100]}), scaling)
-        pencil, value = Pencil(problem), Fraction(r, 100)
-        if -low < high and _is_clear(pencil, value) and (exercise := kind(pencil, value)):
-            rng.shuffle(exercise.choices)
-            return exercise
-
-
-def _is_clear(pencil: Pencil, r: Fraction) -> bool:
+def _is_clear(paper: PaperWorking, r: Fraction) -> bool:
     """Whether nothing is near a tie, so that every way of working gives the same answers."""
-    rounded = (pencil.unrounded_zero_point, r / pencil.scale)
-    results = {(way.zero_point, way.unclamped(r)) for way, _ in right_ways(pencil.problem)}
+    rounded = (paper.unrounded_zero_point, r / paper.scale)
+    results = {(way.zero_point, way.unclamped(r)) for way, _ in right_ways(paper.problem)}
     return len(results) == 1 and all(abs(v % 1 - Fraction(1, 2)) >= _CLEAR_OF_TIES for v in rounded)
 
 
-def _find_scale(pencil: Pencil, r: Fraction) -> Exercise | None:
-    choices = _choices(pencil.problem, "S", pencil.scale, scale_mistakes(pencil))
-    working = scale_section(pencil.problem).steps[:2]
-    return _exercise(pencil, f"{_setting(pencil)}. What is S?", choices, working)
+def _scale(paper: PaperWorking, r: Fraction) -> _Posed:
+    scheme, working = Marker(paper.problem).scale_scheme(), scale_section(paper.problem).steps
+    return ". What is S, to three digits or as a fraction?", scheme, working[:2]
 
 
-def _find_zero_point(pencil: Pencil, r: Fraction) -> Exercise | None:
-    choices = _choices(pencil.problem, "Z", pencil.zero_point, zero_point_mistakes(pencil))
-    question = f"{_setting(pencil)}, so S = {figure(pencil.scale)}. What is Z?"
-    return _exercise(pencil, question, choices, scale_section(pencil.problem).steps)
+def _zero_point(paper: PaperWorking, r: Fraction) -> _Posed:
+    scheme = Marker(paper.problem, given=["S"]).zero_point_scheme()
+    return f", so S = {figure(paper.scale)}. What is Z?", scheme, scale_section(paper.problem).steps
 
 
-def _code_inside(pencil: Pencil, r: Fraction) -> Exercise | None:
-    return _find_code(pencil, r) if pencil.low < r < pencil.high else None
+def _code_inside(paper: PaperWorking, r: Fraction) -> _Posed | None:
+    return _code(paper, r, "") if paper.low < r < paper.high else None
 
 
-def _code_outside(pencil: Pencil, r: Fraction) -> Exercise | None:
-    return _find_code(pencil, r) if pencil.unclamped(r) != pencil.code(r) else None
+def _saturated(paper: PaperWorking, r: Fraction) -> _Posed | None:
+    return _code(paper, r, "Codes saturate. ") if _modes_differ(paper, r) else None
 
 
-def _find_code(pencil: Pencil, r: Fraction) -> Exercise | None:
-    code = pencil.code(r)
-    first_of_each = {m.name: m for m in reversed(code_mistakes(pencil, r))}
-    slips = [m for m in first_of_each.values() if m.gives != code or pencil.unclamped(r) != code]
-    question = (
-        f"{_setting(pencil)}, so S = {figure(pencil.scale)} and Z = {pencil.zero_point}. "
-        f"What is the code of {in_full(r)}?"
+def _wrapped(paper: PaperWorking, r: Fraction) -> _Posed | None:
+    return _code(paper, r, "Codes wrap. ") if _modes_differ(paper, r) else None
+
+
+def _modes_differ(paper: PaperWorking, r: Fraction) -> bool:
+    return len({paper.fit(paper.unclamped(r), mode) for mode in Overflow}) > 1
+
+
+def _code(paper: PaperWorking, r: Fraction, mode: str) -> _Posed:
+    given = f"S = {figure(paper.scale)} and Z = {paper.zero_point}"
+    return (
+        f", so {given}. {mode}What is the code of {in_full(r)}?",
+        Marker(paper.problem, given=["S", "Z"]).code_scheme(0),
+        value_section(paper.problem, 0, paper.code(r)).steps,
     )
-    working = value_section(pencil.problem, 0, code).steps
-    choices = _choices(pencil.problem, "q", code, slips) if len(slips) > 1 else []
-    return _exercise(pencil, question, choices, working)
 
 
-def _setting(pencil: Pencil) -> str:
-    bits = pencil.problem.format.bits
-    return f"Reals from {in_full(pencil.low)} to {in_full(pencil.high)} go in {bits} signed bits"
+def _overflowing_sum(mode: Overflow, rng: random.Random) -> Exercise | None:
+    """Saturating, wrapping, and saturating only at the end all give different answers."""
+    format = Format(rng.choice((8, 8, 10)))
+    terms = [5 * rng.randint(format.qmin // 5, format.qmax // 5) for _ in range(4)]
+    ends = [final_sum(terms, format, each) for each in Overflow]
+    if not all(terms) or len({*ends, sum(terms), final_sum([sum(terms)], format, mode)}) < 3:
+        return None
+    if mode is Overflow.SATURATE and ends[0] in (format.qmin, format.qmax):
+        return None
+    question = (
+        f"An accumulator of {format.bits} signed bits {mode}s. It adds {sum_text(terms)}, in that "
+        "order. What does it hold at the end?"
+    )
+    limits, *by_mode, _ = explain_sum(terms, format.bits).sections
+    working = limits.steps + by_mode[list(Overflow).index(mode)].steps
+    return _of_sum(question, sum_scheme(terms, format, mode), working, terms, format)
 
 
-def _choices(
-    problem: Problem, quantity: str, right: Fraction | int, mistakes: list[Mistake]
-) -> list[Mark]:
-    """The right answer and each mistake's, marked. Empty if any two could be confused."""
-    answers = [figure(v, LECTURE_DIGITS) for v in (right, *(m.gives for m in mistakes))]
-    marks = [mark(problem, {quantity: answer})[0] for answer in answers]
-    named = [choice.mistakes for choice in marks[1:]]
-    return marks if marks[0].correct and named == [[m.name] for m in mistakes] else []
+def _width_of_terms(rng: random.Random) -> Exercise | None:
+    """The widest partial sum needs more bits than the total, or than any term."""
+    size = rng.choice((12, 50, 200, 900))
+    terms = [10 * rng.randint(-size, size) for _ in range(4)]
+    if not all(terms) or any(width_for([t]) >= width_for(terms) for t in (*terms, sum(terms))):
+        return None
+    return _width(f"An accumulator adds {sum_text(terms)}, in that order.", terms)
 
 
-def _exercise(
-    pencil: Pencil, question: str, choices: list[Mark], working: list[Step]
-) -> Exercise | None:
-    return Exercise(pencil.problem, question, choices, working) if choices else None
+def _width_of_products(rng: random.Random) -> Exercise | None:
+    count, x, w = rng.choice((9, 25, 27, 49, 64, 100)), *rng.choices((7, 15, 100, 127), k=2)
+    setting = f"An accumulator adds {count} products, each as large as {x} * {w}."
+    return _width(setting, [x * w] * count)
+
+
+def _width(setting: str, terms: list[int]) -> Exercise | None:
+    if (bits := width_for(terms)) <= 8:
+        return None
+    question = f"{setting} How many signed bits does it need, at the least, never to overflow?"
+    working, format = explain_sum(terms).sections[-1].steps[-1:], Format(bits)
+    return _of_sum(question, sum_scheme(terms, format, "bits"), working, terms, format)
+
+
+def _of_sum(
+    question: str, scheme: MarkScheme, working: list[Step], terms: list[int], format: Format
+) -> Exercise:
+    fields: dict[str, object] = {"terms": sum_text(terms), "sum-bits": format.bits}
+    return Exercise(question, scheme, working, "accumulator", fields)

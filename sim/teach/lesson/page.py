@@ -1,32 +1,43 @@
 """Putting the sections, styles and scripts together as one page."""
 
-import re
-from typing import Any
+from importlib.resources import files
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from . import accumulator, array, cost, exercises, outliers, overflow, rounding, scale
-from .drawing import Frame
+from ..answers import GRAMMAR
+from ..wording import WORDING
+from . import accumulator, array, circuits, cost, exercises, outliers, rounding, scale
 
-_MINUS = re.compile(r"(?<![\w-])-(?=[\d (])")
+_STYLES = "page controls plots figures array waveform source print"
+# In the order that they run.
+_SCRIPTS = {
+    "working": "fraction figures wording answers paper scale_steps value_steps sums marking",
+    "hardware": "circuit benches",
+    "page": "markup fields address stepper plot waveform source",
+    "sections": "scale overflow array accumulator exercises",
+}
 
 
 def build_lesson(seed: int = 0, example: scale.Example | None = None) -> str:
     """The page's HTML. `seed` draws the exercises, and `example` joins the three worked ones."""
     pages = Environment(
-        loader=PackageLoader(__package__, "."),
+        loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=_typeset,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters["typeset_frames"] = _typeset_frames
+    pages.filters["query"] = urlencode
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    return pages.get_template("templates/page.html").render(
-        scale=scale.section(example),
-        overflow=overflow.section(),
+    scripts = (f"{folder}/{name}" for folder, names in _SCRIPTS.items() for name in names.split())
+    translation = circuits.translate()
+    return pages.get_template("page.html").render(
+        styles=[_text(f"styles/{name}.css") for name in _STYLES.split()],
+        scripts=[Markup(translation.script), *(_text(f"scripts/{name}.js") for name in scripts)],
+        constants={"WORDING": WORDING, "GRAMMAR": GRAMMAR, **translation.constants},
+        examples=scale.examples(example),
         rounding=rounding.section(),
         outliers=outliers.section(),
         array=array.section(),
@@ -36,12 +47,5 @@ def build_lesson(seed: int = 0, example: scale.Example | None = None) -> str:
     )
 
 
-def _typeset(value: Any) -> Any:
-    """Text with proper minus and times signs. Coordinates are never negative, so they are safe."""
-    if isinstance(value, Markup):
-        return value
-    return _MINUS.sub("−", str(value)).replace(" * ", " × ")
-
-
-def _typeset_frames(frames: list[Frame]) -> list[Frame]:
-    return [{key: _typeset(value) for key, value in frame.items()} for frame in frames]
+def _text(path: str) -> Markup:
+    return Markup(files(__package__).joinpath(path).read_text("utf-8"))

@@ -1,10 +1,16 @@
+from fractions import Fraction
+
 import pytest
 
 from qmac.sim.teach import explain
+from qmac.sim.teach.answers import Answer
+from tests.sim.teach.typed import TYPED
 
 TWO_BIT = {"range": (-1.08, 2.12), "bits": 2}
 THREE_BIT = {"range": (-0.4, 2.4), "bits": 3}
 EIGHT_BIT = {"range": (-0.5, 2.0)}
+UNSIGNED = {"range": (250, 1000), "signed": False}
+WRAPPING = {"scale": 1, "bits": 4, "overflow": "wrap"}
 NO_ZERO = {"range": (10, 12)}
 
 
@@ -24,6 +30,7 @@ def marks(value, flags, **answers):
         (1.48, {"Z": -0.99}, "not rounding Z"),
         (1.48, {"q": 1}, "not adding Z"),
         (1.48, {"q": 2}, "subtracting Z"),
+        (1.48, {"q": 0.39}, "not rounding"),
         (3.0, {"q": 2}, "not clamping after adding Z"),
         (3.0, {"q": -2}, "not clamping after adding Z"),
         (0.0, {"q": -2}, "subtracting the magnitude of rmin / S"),
@@ -79,6 +86,34 @@ def test_a_near_miss_is_wrong(value, flags, answer):
     assert not marks(value, flags, **answer)[0]["correct"]
 
 
+@pytest.mark.parametrize(
+    ("value", "flags", "answer", "mistake"),
+    [
+        (500, UNSIGNED, {"Z": -213}, "using the signed qmin for unsigned codes"),
+        (500, UNSIGNED, {"Z": -128}, "using the signed qmin for unsigned codes"),
+        (2.7, {"scale": 1}, {"q": 2}, "dropping the fraction instead of rounding"),
+        (9, WRAPPING, {"q": 7}, "saturating"),
+        (25, WRAPPING, {"q": 25}, "not wrapping"),
+        (25, WRAPPING, {"q": 9}, "reading the bits that stay as unsigned"),
+        (25, WRAPPING | {"signed": False}, {"q": -7}, "reading the bits that stay as signed"),
+    ],
+)
+def test_other_mistakes_are_named(value, flags, answer, mistake):
+    assert marks(value, flags, **answer)[0]["mistakes"] == [mistake]
+
+
+@pytest.mark.parametrize(("text", "value"), TYPED.items())
+def test_a_number_is_read_as_students_type_it(text, value):
+    assert Answer.read(text, is_scale=True).value == Fraction(value)
+
+
+@pytest.mark.parametrize("codes", ["0,-2,1", "0, − 2, 1", "0 -2 1", "0; −2; 1", "[0, -2, 1]"])
+def test_the_command_takes_answers_as_they_are_typed(qmac, codes):
+    problem = ("explain", 1.48, -0.98, 3, "--range", -1.08, 2.12, "--bits", 2)
+    typed = ("--answer", "S = 1,067", "--answer", "Z = − 1", "--answer", f"q={codes}")
+    assert [mark["correct"] for mark in qmac.json(*problem, *typed)["marks"]] == [True] * 5
+
+
 def test_one_slip_is_blamed_once():
     scale, zero_point, code = marks(1.48, TWO_BIT, S=3.2, Z=-2, q=-2)
     assert scale["mistakes"] == ["forgetting the denominator"]
@@ -98,13 +133,18 @@ def test_the_exit_status_tells_a_wrong_answer(qmac):
     [
         ("0.8", "say what '0.8' answers"),
         ("R=1", "for S, Z or q"),
-        ("S=", "must be one number"),
-        ("S=1,07", "must be one number"),
+        ("S=", "not a number"),
+        ("S=1 07", "not a number"),
+        ("S=1,0,7", "not a number"),
+        ("S=1½", "not a number"),
+        ("S=" + "1" * 10_000, "not a number"),
+        ("Z=-1,403", "could be -1403 or -1.403"),
         ("S=big", "not a number"),
         ("S=1/0", "not a number"),
         ("S=1e999999999", "not a number"),
-        ("q=1,2", "a code for each value"),
+        ("q=1;2", "a code for each value"),
     ],
+    ids=lambda text: text[:20],
 )
 def test_an_unreadable_answer_is_refused(qmac, answer, cause):
     assert cause in qmac.refusal("explain", 3, "--answer", answer)

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qmac.model import PROFILES, Rounding
+from qmac.model import PROFILES, InputError, ModelEngine, Rounding
 from qmac.model.lectures import range_examples, tensor_examples
-from qmac.sim.teach import explain
+from qmac.sim.teach import explain, explain_sum
 from qmac.sim.teach.figures import figure
 
 TWO_BIT = {"range": (-1.08, 2.12), "bits": 2}
@@ -58,6 +58,31 @@ def test_a_decimal_tie_shows_both_codes():
     assert "1.49999988" in steps(explanation)["float32"]
 
 
+def test_a_tie_that_the_clamp_hides_is_still_told():
+    working = steps(explain(3, range=(-0.4, 2.4), bits=3))
+    assert (
+        "rounds to 7, where exact decimals give 8. The code is 3 either way" in working["float32"]
+    )
+
+
+def test_a_value_on_a_step_has_no_error():
+    working = steps(explain(-0.4, range=(-0.4, 2.4), bits=3))
+    assert working["divide"].endswith("-0.4 / 0.4 = -1")
+    assert working["error"].endswith("= 0: no error")
+
+
+def test_a_tie_in_z_is_told_once():
+    explanation = explain(np.arange(-15, 16) / 17.5, range=(-1, 1), bits=8)
+    told = [
+        s.title for s in explanation.sections if "float32" in dict(s.steps) or "paper" in s.title
+    ]
+    assert told == ["S = 0.0078431 and Z = 0 on paper, -1 in hardware"]
+    assert "with Z = 0, each is 1 higher" in steps(explanation, 0)["float32"]
+    assert (
+        np.add(explanation.results["codes"], 1).tolist() == explanation.results["on_paper"]["codes"]
+    )
+
+
 def test_a_tie_shows_what_adding_z_first_does():
     assert "gets 2" in steps(explain(0.5, scale=1, zero_point=1))["order"]
     assert "gets 1" in steps(explain(0.5, scale=1, zero_point=1, profile="fbgemm"))["order"]
@@ -99,7 +124,8 @@ def test_any_value_is_explained_and_differences_are_told(r, scale, profile, roun
     flags = {"profile": profile, "rounding": rounding, "overflow": overflow}
     explanation = explain(r, scale=scale, zero_point=3, bits=4, **flags)
     [code], [on_paper] = explanation.results["codes"], explanation.results["on_paper"]["codes"]
-    assert ("float32" in steps(explanation)) == (on_paper not in (code, None))
+    told = steps(explanation).get("float32", "")
+    assert ("Both are right" in told) == (on_paper not in (code, None))
 
 
 def test_a_figure_never_hides_its_side_of_a_tie():
@@ -141,6 +167,45 @@ def test_a_faulty_engine_is_not_excused():
     assert explanation.results["codes"] == [-1]
     assert "a fault: the model gives 0" in steps(explanation)["broken"]
     assert "Both are right" not in str(explanation)
+
+
+@pytest.mark.parametrize(
+    ("values", "arguments"),
+    [
+        *((values, {}) for values in ("3", None, [], [[1], [1, 2]], {"x": 1}, [1j], [True])),
+        *((3, {"range": ends}) for ends in (5, "01", (0, 1, 2), ("0", "1"), (0, None))),
+        *(
+            (3, {"answers": answers})
+            for answers in ("S=1", [1], {1: 1}, {"S": None}, {"S": [1, 2]})
+        ),
+        *((3, {"engine": engine}) for engine in ("icarus", ModelEngine, 0)),
+        *((3, {"bits": bits}) for bits in ("2", 2.5, True)),
+        *((3, {"scale": scale}) for scale in ("1", [1, 2])),
+        *(
+            (3, {name: 1})
+            for name in ("scheme", "profile", "method", "rounding", "overflow", "rang")
+        ),
+        (3, {"signed": "unsigned"}),
+        (3, {"scale": 1, "zero_point": 0.5}),
+        ([[1, 2]], {"axis": 1.0}),
+    ],
+    ids=str,
+)
+def test_a_wrong_type_is_bad_input(values, arguments):
+    with pytest.raises(InputError):
+        explain(values, **arguments)
+
+
+@pytest.mark.parametrize(
+    "arguments", [("12",), (None,), ([1.5],), ([1], "8"), ([1], 8.0), ([1], 8, "icarus")], ids=str
+)
+def test_a_wrong_type_in_a_sum_is_bad_input(arguments):
+    with pytest.raises(InputError):
+        explain_sum(*arguments)
+
+
+def test_a_range_may_be_an_array():
+    assert explain(3, range=np.array([-1.08, 2.12]), bits=np.int8(2)).results["wrapped"] == [-2]
 
 
 def test_a_notebook_shows_the_same_steps():

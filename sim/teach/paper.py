@@ -26,8 +26,11 @@ def round_exact(value: Fraction, rounding: Rounding) -> int:
 
 
 @dataclass(frozen=True)
-class Pencil:
-    """With its defaults it follows the hardware's recipe, and only float32 can set them apart."""
+class PaperWorking:
+    """One way to work a problem on paper.
+
+    With its defaults it follows the hardware's recipe, and only float32 can set them apart.
+    """
 
     problem: Problem
     widens: bool = True
@@ -95,10 +98,12 @@ class Pencil:
     def fit(self, whole: int, overflow: Overflow | None = None) -> int:
         return int(fit(whole, self.problem.format, overflow or self.problem.job.overflow).values)
 
+    def unrounded(self, r: Fraction) -> Fraction:
+        """The number that is rounded."""
+        return r / self.scale + self.zero_point * self.adds_first
+
     def unclamped(self, r: Fraction) -> int:
-        if self.adds_first:
-            return self.round(r / self.scale + self.zero_point)
-        return self.round(r / self.scale) + self.zero_point
+        return self.round(self.unrounded(r)) + self.zero_point * (not self.adds_first)
 
     def code(self, r: Fraction) -> int:
         return self.fit(self.unclamped(r))
@@ -107,15 +112,22 @@ class Pencil:
         return self.scale * (code - self.zero_point)
 
 
-def right_ways(problem: Problem, own_scale: Fraction | None = None) -> Iterator[tuple[Pencil, str]]:
+def with_hardware_zero_point(problem: Problem) -> PaperWorking:
+    """The working of the values. A tie in Z is explained once, and not again at each of them."""
+    return PaperWorking(problem, own_zero_point=int(problem.job.quantization.zero_point))
+
+
+def right_ways(
+    problem: Problem, own_scale: Fraction | None = None
+) -> Iterator[tuple[PaperWorking, str]]:
     """Every honest way to work `problem`, the plainest first, and how it departs from that one.
 
     `own_scale` is S as the student rounded it.
     """
-    plain = Pencil(problem)
+    plain = PaperWorking(problem)
     unwidened = "the range not widened to include 0, as in the lectures"
     ranges: dict[str, dict[str, Any]] = {"": {}}
-    if problem.leaves_out_zero and problem.low != problem.high:
+    if problem.has_unwidened_recipe:
         ranges[unwidened] = {"widens": False}
         ranges[f"{unwidened}, and Z left outside the codes"] = {
             "widens": False,
@@ -128,12 +140,12 @@ def right_ways(problem: Problem, own_scale: Fraction | None = None) -> Iterator[
     for rounds, tie, order, (ranged, changes) in product(
         ("no", "lecture", "own"), ties, orders, ranges.items()
     ):
-        pencil = replace(plain, swaps_order=bool(order), ties_away=bool(tie), **changes)
+        paper = replace(plain, swaps_order=bool(order), ties_away=bool(tie), **changes)
         departures = [ranged, order, tie]
         if rounds != "no":
-            scale = own_scale if rounds == "own" else problem.scheme and pencil.rounded_scale
+            scale = own_scale if rounds == "own" else problem.scheme and paper.rounded_scale
             if not scale:
                 continue
-            pencil = replace(pencil, own_scale=scale)
+            paper = replace(paper, own_scale=scale)
             departures.append(f"S rounded to {in_full(scale)}")
-        yield pencil, " and ".join(filter(None, departures))
+        yield paper, " and ".join(filter(None, departures))

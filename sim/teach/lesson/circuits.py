@@ -1,0 +1,99 @@
+"""The design's cell, clamp and quantizer as JavaScript, and the source that the page shows."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from amaranth.hdl import signed
+from amaranth.lib import data, wiring
+
+from ....model import INT32, Overflow, get_profile
+from ....model.formats import ACCUMULATOR_BITS, CODE_BITS
+from ....model.profiles import DEFAULT_PROFILE
+from ....rtl.array.cell import MacCell, fit
+from ....rtl.ports import Build, encoding
+from ....rtl.quantize.clamp import Clamp
+from ....rtl.quantize.divider import FRACTION_BITS
+from ....rtl.quantize.quantizer import Quantizer
+from ...tools.printer import describe
+from ...tools.printer.description import Location
+from ...tools.printer.javascript import to_javascript
+
+
+class Translation(NamedTuple):
+    script: str
+    constants: dict[str, object]
+    """What scripts/hardware/benches.js must know to drive the circuits."""
+
+
+class _Listing(NamedTuple):
+    shown: dict[str, Any]
+    branches: dict[Location, str]
+
+
+def translate() -> Translation:
+    listings = {"cell": _listing(fit), "clamp": _listing(Clamp.elaborate)}
+    watched = listings["cell"].branches | listings["clamp"].branches
+    quantizer, clamp = Quantizer(Build(code_bits=CODE_BITS[-1])), Clamp(CODE_BITS[-1], INT32.bits)
+    components: dict[str, wiring.Component] = {"quantizer": quantizer, "clamp": clamp}
+    for bits in ACCUMULATOR_BITS:
+        components[f"cell{bits}"] = MacCell(bits)
+        components[f"wide_cell{bits}"] = MacCell(bits, signed(INT32.bits))
+    designs = (
+        f"{name}: {to_javascript(describe(component, name), watched)}"
+        for name, component in components.items()
+    )
+    profile = get_profile(DEFAULT_PROFILE)
+    modes = (*Overflow, profile.quantize_method, profile.quantize_rounding)
+    return Translation(
+        "const DESIGNS = {\n" + ",\n".join(designs) + "};\n",
+        {
+            "SOURCES": {name: listing.shown for name, listing in listings.items()},
+            "SETTINGS": {
+                "quantizer": _fields(quantizer.i.settings),
+                "clamp": _fields(clamp.i.settings),
+            },
+            "ENCODINGS": {str(mode): encoding(mode) for mode in modes},
+            "CELL_LAG": MacCell.lag,
+            "FRACTION_BITS": FRACTION_BITS,
+        },
+    )
+
+
+def _fields(settings: data.View) -> dict[str, tuple[int, int]]:
+    return {name: (field.offset, field.width) for name, field in settings.shape()}
+
+
+def _listing(function: Callable[..., object]) -> _Listing:
+    """The last If chain in `function`, after the statements of its block that lead up to it."""
+    file, (lines, first) = inspect.getfile(function), inspect.getsourcelines(function)
+    tree = ast.parse(textwrap.dedent("".join(lines)))
+    blocks: list[Any] = [
+        node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.With)
+    ]
+    around = (b for b in blocks if not _is_branch(b) and any(map(_is_branch, b.body)))
+    block = max(around, key=lambda b: b.lineno)
+    start = block.body[isinstance(block, ast.FunctionDef) and bool(function.__doc__)].lineno
+    end = max(statement.end_lineno for statement in block.body if _is_branch(statement))
+
+    path, branch_of, branches = Path(*Path(file).parts[-3:]).as_posix(), {}, {}
+    for branch in filter(_is_branch, ast.walk(block)):  # the outer ones come first
+        assert isinstance(branch, ast.With) and branch.end_lineno
+        name = branches[file, first + branch.lineno - 1] = str(first + branch.lineno - 1)
+        branch_of |= dict.fromkeys(range(branch.lineno, branch.end_lineno + 1), name)
+    texts = textwrap.dedent("".join(lines[start - 1 : end])).splitlines()
+    shown = [
+        {"number": first + number - 1, "text": text, "branch": branch_of.get(number)}
+        for number, text in enumerate(texts, start)
+    ]
+    return _Listing({"file": path, "lines": shown}, branches)
+
+
+def _is_branch(node: ast.AST) -> bool:
+    match node:
+        case ast.With([ast.withitem(ast.Call(ast.Attribute(attr="If" | "Elif" | "Else")))]):
+            return True
+    return False
