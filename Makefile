@@ -10,7 +10,7 @@ PYTEST := SIM=$(SIM) $(BIN)/python -m pytest
 COCOTB_SIMULATOR := $(if $(filter verilator,$(SIM)),verilator-for-cocotb,icarus)
 
 .PHONY: help sim test lint lesson regress bench synth formal exhaustive mutate \
-	minilm test-slow test-lesson test-eda test-install $(PROGRAMS) clean
+	firmware minilm test-slow test-lesson test-eda test-install $(PROGRAMS) clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -53,6 +53,9 @@ test-slow: .venv/.test icarus verilator ## The tests that take too long for `mak
 
 minilm: .venv/.test verilator ## A transformer from huggingface.co, through the RTL
 	$(PYTEST) -m minilm $(ARGS)
+
+firmware: .venv/.test verilator riscv-gcc ## Compiled networks on a RISC-V core with the NPU
+	$(PYTEST) -m firmware -v $(ARGS)
 
 test-lesson: .venv/.test icarus chromium firefox ## The lesson in a browser
 	$(PYTEST) -m browser $(ARGS)

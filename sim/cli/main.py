@@ -22,6 +22,7 @@ _USES = {
         "matmul": "Multiply quantized matrices.",
         "run": "Run a quantized .tflite or .onnx network.",
         "verilog": "Write the hardware as Verilog.",
+        "compile": "Write a network as C for the NPU, with a driver.",
         "synth": "Place and route the hardware on an FPGA, for its size and speed.",
     },
     "Test hardware against the model": {
