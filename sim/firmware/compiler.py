@@ -9,7 +9,7 @@ from ...model import InputError, Overflow
 from ...model.arrays import Array
 from ...model.network import Plan, Tensor
 from ...model.network.graph import ANY_SIZE, Node, blaming
-from ...model.network.operators import Call, Expansion, RuntimeStep, expand
+from ...model.network.operators import Call, Composite, Expansion, RuntimeStep, expand
 from ...model.network.ops import composites, movement
 from ...model.network.ops.elementwise import Add, Lookup, Quantize, same_rank
 from ...model.network.ops.softmax import Softmax
@@ -21,8 +21,15 @@ from .memory import Copy, Memory, in_order
 from .program import Action, CompiledLayer, Placed, Program, Step, Worker
 from .tables import quantizer_table
 
-_MOVES = (movement.Reshape, movement.Transpose, movement.Pad, movement.Slice, movement.Split)
-_MOVES += (movement.Concatenate, movement.Stack, movement.Resample)  # type: ignore[assignment]
+_MOVES = (
+    movement.Reshape
+    | movement.Transpose
+    | movement.Slice
+    | movement.Split
+    | movement.Concatenate
+    | movement.Stack
+    | movement.Resample
+)
 _REARRANGED = (composites.Reshaped, composites.ChannelsFirst, composites.TransposedConvolution)
 MAX_AXES = 6
 
@@ -82,7 +89,9 @@ class _Compiler:
 
         if isinstance(operator, movement.ShapeOf):
             worker, addresses = Worker.NOBODY, [self.memory.constant(results[0])]
-        elif isinstance(operator, _MOVES) and (results[0].itemsize == 1 or _adds_nothing(operator)):
+        elif isinstance(operator, _MOVES) or (
+            isinstance(operator, movement.Pad) and results[0].itemsize == 1
+        ):
             moved = operator.compute(*(operand.addresses for operand in operands))
             addresses = [moved.values, *moved.others]
             free = all(in_order(each, results[0].itemsize) for each in addresses)
@@ -164,7 +173,7 @@ class _Compiler:
         return addresses
 
     def _npu_takes(self, operator: object, expansion: Expansion) -> bool:
-        if isinstance(operator, composites.Composite) and not isinstance(operator, _REARRANGED):
+        if isinstance(operator, Composite) and not isinstance(operator, _REARRANGED):
             return False  # its calls depend on what its operands hold
         return all(packing.takes(_broadcast(call), self.build) for call in expansion.calls)
 
@@ -184,9 +193,9 @@ class _Compiler:
             if not self.steps or self.steps[-1].action is not Action.COMMANDS:
                 self.steps.append(Step(Action.COMMANDS, *self.label, source=len(self.commands)))
             self.steps[-1].count += layer.images
-            for image in range(layer.images):
-                packed = layer.commands(0, 0, 0, 0)[image * COMMAND_BYTES :]
-                record = np.frombuffer(packed, packing.struct_type(COMMAND), 1)[0]
+            packed = layer.commands(0, 0, 0, 0)
+            for offset in range(0, len(packed), COMMAND_BYTES):
+                [record] = np.frombuffer(packed, packing.struct_type(COMMAND), 1, offset)
                 command = {member.name: int(record[member.name]) for member in COMMAND}
                 shifted = zip(TENSORS, starts, strict=True)
                 self.commands.append(command | {name: command[name] + at for name, at in shifted})
@@ -194,9 +203,13 @@ class _Compiler:
 
     def _in_driver(self, operator: object, x: Array) -> Step | None:
         if isinstance(operator, Lookup):
-            action, table, width = Action.LOOK_UP, operator.values.tobytes(), operator.values.itemsize
+            action, table, width = (
+                Action.LOOK_UP,
+                operator.values.tobytes(),
+                operator.values.itemsize,
+            )
         elif isinstance(operator, Softmax) and x.itemsize == 1:
-            words = np.r_[np.iinfo(x.dtype).min, operator.exponentials].astype("<i4")
+            words = np.r_[np.iinfo(x.dtype).min, operator._exponentials].astype("<i4")
             table, width = words.tobytes(), x.shape[-1]
             return self._driver_step(Action.SOFTMAX, table, x.size // width, width)
         elif isinstance(operator, Quantize) and x.dtype == np.float32:
@@ -222,10 +235,6 @@ class _Compiler:
         outputs = tuple(map(self.placed, node.outputs))
         self.steps.append(Step(Action.APPLICATION, *self.label, inputs=inputs, outputs=outputs))
         return Worker.APPLICATION
-
-
-def _adds_nothing(operator: object) -> bool:
-    return not isinstance(operator, movement.Pad)
 
 
 def _broadcast(call: Call) -> Call:

@@ -8,6 +8,7 @@ needs them side by side. The ranges become real places once all lifetimes are kn
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -110,8 +111,8 @@ def _addresses(start: int, like: Array) -> Array:
 
 def _repeating(runs: list[list[int]]) -> Iterator[Copy]:
     """Join runs of (source, target, bytes) that follow each other at even steps."""
-    copy = Copy(*runs[0], 1, 0, 0)  # type: ignore[call-arg]
-    for (last_source, last_target, _), (source, target, size) in zip(runs, runs[1:], strict=False):
+    copy = Copy._make([*runs[0], 1, 0, 0])
+    for (last_source, last_target, _), (source, target, size) in pairwise(runs):
         steps = source - last_source, target - last_target
         if size == copy.bytes and (copy.repeats == 1 or steps == copy[-2:]):
             copy = Copy(copy.source, copy.target, size, copy.repeats + 1, *steps)

@@ -2,12 +2,16 @@
 
 import sys
 from importlib import import_module
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from qmac.sim.cli.reports.display import print_table
 
-MODULES = ("model", "simulators", "networks", "checking", "commands")
+HELPERS = ("__main__", "measure")
+MODULES = sorted(
+    file.stem for file in Path(__file__).parent.glob("*.py") if file.stem not in HELPERS
+)
 
 with threadpool_limits(1):
     for name in sys.argv[1:] or MODULES:

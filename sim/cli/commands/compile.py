@@ -94,5 +94,7 @@ def _show(program: Program, files: list[Path]) -> None:
         (Worker.APPLICATION, "Left to the processor, for your `application` hook to compute"),
     ):
         if kinds := dict.fromkeys(each.operator for each in program.layers if each.on is worker):
-            say(f"{heading}: {', '.join(kinds)}.", "yellow" * (worker is Worker.APPLICATION) or None)
+            say(
+                f"{heading}: {', '.join(kinds)}.", "yellow" * (worker is Worker.APPLICATION) or None
+            )
     say(f"Wrote {', '.join(map(str, files))}.")

@@ -4,10 +4,7 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from qmac.model.network import Plan
-from qmac.model.network.graph import Node
 from qmac.model.network.ops import movement
 from qmac.model.network.ops.elementwise import Extreme
 from qmac.rtl.npu.build import NpuBuild
@@ -19,8 +16,10 @@ def test_it_says_what_is_left_to_the_processor(qmac):
     assert "done by the driver: QUANTIZE, SOFTMAX." in qmac("compile", "-o", "c").stdout
     report = qmac.json("compile", "-o", "c")
     assert {layer["on"] for layer in report["layers"] if "FULLY" in layer["operator"]} == {"NPU"}
-    flags = "-x c -std=c99 -pedantic -Wall -Wextra -Wconversion -Werror -ffreestanding -fsyntax-only"
-    subprocess.run(["c++", *flags.split(), "c/digits.c", "c/qmac_driver.c"], check=True)
+    flags = (
+        "-std=c99 -pedantic -Wall -Wextra -Wconversion -Werror -ffreestanding -fsyntax-only"
+    )
+    subprocess.run(["cc", *flags.split(), "c/digits.c", "c/qmac_driver.c"], check=True)
 
 
 def test_someone_elses_file_is_never_replaced(qmac):

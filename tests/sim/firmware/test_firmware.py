@@ -49,12 +49,21 @@ def boot(soc, qmac):
     def boot(*inputs, **settings):
         """Build the firmware around net.c in the current folder, and run it on these samples."""
         content = b"".join(x.tobytes() for sample in zip(*inputs, strict=True) for x in sample)
-        Path("samples.h").write_text(f"static const uint8_t samples[] = {{{str([*content])[1:-1]}}};\n")
+        Path("samples.h").write_text(
+            f"static const uint8_t samples[] = {{{str([*content])[1:-1]}}};\n"
+        )
         defaults = {"SLEEPS": 0, "GIVES_UP": 0, "HAS_MAXIMUM": 0, "BUS_BASE": 1 << 31}
         settings = defaults | settings | {"SAMPLES": len(inputs[0])}
         command = [require("riscv64-unknown-elf-gcc"), *GCC.split(), BARRIER, "-I.", "-nostdlib"]
         command += [f"-D{name}={value}" for name, value in settings.items()]
-        command += ["-T", SOC / "link.ld", SOC / "start.S", SOC / "main.c", "net.c", "qmac_driver.c"]
+        command += [
+            "-T",
+            SOC / "link.ld",
+            SOC / "start.S",
+            SOC / "main.c",
+            "net.c",
+            "qmac_driver.c",
+        ]
         subprocess.run([*command, "-lgcc", "-Wl,--no-warn-rwx-segments"], check=True)
         subprocess.run([require("riscv64-unknown-elf-objcopy"), "-Obinary", "a.out"], check=True)
         ran = subprocess.run(soc, input=Path("a.out").read_bytes(), capture_output=True)
