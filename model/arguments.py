@@ -40,7 +40,10 @@ def real_number(name: str, value: object) -> float:
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, Real):
         raise wrong_type(name, value, "a number")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise InputError(f"{name} is too large for a float") from None
 
 
 def file_path(name: str, value: object) -> Path:
@@ -51,7 +54,8 @@ def file_path(name: str, value: object) -> Path:
 
 def items(name: str, values: object) -> Iterable[Any]:
     """`values`, which must be a list or the like."""
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+    single = isinstance(values, np.ndarray) and values.ndim == 0
+    if single or isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise wrong_type(name, values, "a list")
     return values
 

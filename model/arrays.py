@@ -103,6 +103,8 @@ def format_of(array: Array) -> Format:
 def scales(name: str, values: ArrayLike) -> Array:
     """`values` as positive normal float32s."""
     array = reals(name, values)
+    if not array.size:
+        raise InputError(f"{name} is empty")
     usable = np.isfinite(array) & (array >= np.finfo(np.float32).smallest_normal)
     refuse_any(name, np.asarray(values), ~usable, "is not a positive normal float32")
     return array

@@ -65,6 +65,8 @@ def calibrate_range(
 def quantize_bias(bias: ArrayLike, x_scale: ArrayLike, w_scale: ArrayLike) -> Array:
     """A real bias as int32 steps of the accumulator."""
     bias, w_scale = numbers("bias", bias), scales("w_scale", w_scale)
+    if not bias.size:
+        raise InputError("bias is empty")
     if w_scale.size > 1:
         per_channel("w_scale", w_scale, bias.shape[-1] if bias.size > 1 else None)
     step = scalar("x_scale", scales("x_scale", x_scale)) * w_scale.astype(np.float64)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import EnumType, StrEnum
 from functools import cached_property
 from numbers import Integral
 from typing import Any, NoReturn
@@ -18,7 +18,15 @@ MULTIPLIER_BITS = 31
 MAX_SHIFT = 62
 
 
-class Choice(StrEnum):
+class _Named(EnumType):
+    def __call__(cls, value: object) -> Any:  # type: ignore[override]
+        """Enum would compare an array with each name, element by element."""
+        if isinstance(value, np.ndarray):
+            value = value.item() if value.ndim == 0 else value.tolist()
+        return super().__call__(value)
+
+
+class Choice(StrEnum, metaclass=_Named):
     """A mode that users name by a string."""
 
     @classmethod

@@ -21,7 +21,7 @@ from .arrays import (
 )
 from .errors import InputError
 from .fast import needed_bits, quantize, requantize, sum_products
-from .formats import ACCUMULATOR_BITS, INT32, Format, Overflow, require_within
+from .formats import ACCUMULATOR_BITS, INT32, Format, FormatLike, Overflow, as_format, require_within
 from .headroom import safe_bits
 from .profiles import DEFAULT_PROFILE, Profile, accumulator_overflow, get_profile
 from .quantization import Quantization
@@ -112,9 +112,9 @@ class MatmulJob:
         """The narrowest accumulator in which no addition overflows on this x."""
         return needed_bits(*self.centred(), self.bias)
 
-    def safe_bits(self, x_format: Format | None = None) -> int:
+    def safe_bits(self, x_format: FormatLike | None = None) -> int:
         """The narrowest in which none overflows on any x: of its type, unless `x_format` says."""
-        format = x_format or format_of(self.x)
+        format = format_of(self.x) if x_format is None else as_format(x_format)
         low, high = format.qmin - self.x_zero_point, format.qmax - self.x_zero_point
         return safe_bits(self.centred()[1], self.bias, low, high)
 

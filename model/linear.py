@@ -55,14 +55,16 @@ def real_matmul(
     acc_bits: int = 32,
     acc_overflow: Overflow | str | None = None,
     engine: Engine | None = None,
+    quantizer: Engine | None = None,
 ) -> RealMatmul:
     """`x @ w + bias` on `engine`.
 
     An operand with no quantization is calibrated by `scheme`: as a whole, or w by column if
     `per_channel` and x by row if `per_token`. Columns of x that reach the magnitude `outliers`
-    are multiplied in float.
+    are multiplied in float. `quantizer` turns reals into codes, if `engine` is not to.
     """
     x, w, engine = reals("x", x), reals("w", w), engine_or_model(engine)
+    quantizer = engine if quantizer is None else engine_or_model(quantizer)
     require_matmul_shapes(x, w)
     bias = _bias(bias, w.shape[1])
     accumulator = acc_bits, accumulator_overflow(profile, acc_bits, acc_overflow)
@@ -80,7 +82,7 @@ def real_matmul(
         raise InputError("y has one scale and one zero point")
 
     quantize_jobs = [QuantizeJob(x, qx, profile, overflow), QuantizeJob(w, qw, profile, overflow)]
-    x_codes, w_codes = (result.y for result in engine.run(quantize_jobs))
+    x_codes, w_codes = (result.y for result in quantizer.run(quantize_jobs))
     step = qx.spread("scale", x.shape).astype(np.float64) * qw.scale
 
     if not (_varies(qx) or columns.size):  # the engine can do all of it
@@ -103,7 +105,7 @@ def real_matmul(
     y, output = (sums * step + in_float + bias).astype(np.float32), None
     if qy:
         quantize_jobs.append(QuantizeJob(y, qy, profile, overflow))
-        [output] = engine.run(quantize_jobs[-1:])
+        [output] = quantizer.run(quantize_jobs[-1:])
         y = dequantize(output.y, qy)
     return RealMatmul(qx, qw, job, result, y, columns, output, tuple(quantize_jobs))
 

@@ -149,6 +149,7 @@ def accumulator_overflow(
     Otherwise one of 32 bits does as its runtime's does, and a narrower one saturates.
     """
     require_within("acc_bits", acc_bits, ACCUMULATOR_BITS)
+    profile = get_profile(profile)
     if chosen is not None:
         return Overflow(chosen)
-    return get_profile(profile).int32_overflow if acc_bits == INT32.bits else Overflow.SATURATE
+    return profile.int32_overflow if acc_bits == INT32.bits else Overflow.SATURATE

@@ -18,6 +18,7 @@ _TELLING = 64  # samples of each kind: at random, and wrong under the best behav
 _POOL = 8192  # samples on which to rank the near misses
 _POOL_TERMS = 1 << 20
 _SHORTLIST = 48
+_LEADING_FAULTS = 16
 _FIRST_FAULTS = 5
 _PAIRS = 10
 
@@ -126,7 +127,16 @@ class _Search:
         return *intricacy(self.samples, behaviour), self.plain.index(behaviour.faultless)
 
     def _with_one_fault(self, best: list[Behaviour], faults: list[Fault]) -> dict[Behaviour, int]:
-        return _misses(self._telling(best), _extended(self.plain, faults))
+        """A scale rule moves few codes, so the other rules are tried with the best faults only."""
+        telling, rule = self._telling(best), best[0].scale
+        misses = _misses(telling, _extended([b for b in self.plain if b.scale is rule], faults))
+        if rule is None:
+            return misses
+        leading = list(dict.fromkeys(b.faults[0] for b in misses))
+        exact = {b.faults[0] for b, count in misses.items() if not count}
+        others = [b for b in self.plain if b.scale is not rule]
+        misses |= _misses(telling, _extended(others, leading[: len(exact) + _LEADING_FAULTS]))
+        return dict(sorted(misses.items(), key=lambda item: item[1]))
 
     def _with_two_faults(self, best: list[Behaviour], faults: list[Fault]) -> dict[Behaviour, int]:
         """Add a fault to each of the best, and try the best pairs with every arithmetic."""

@@ -41,7 +41,7 @@ def matmuls(rng):
         return MatmulJob(x, w, acc_bits=bits).compute().y
 
     assert np.array_equal(narrow(16), add_and_clip())
-    yield speedup("into 16 bits, saturating", lambda: narrow(16), add_and_clip, "add and clip", 1)
+    yield speedup("into 16 bits, saturating", lambda: narrow(16), add_and_clip, "add and clip", 4)
     yield speedup(
         "into 24 bits, which cannot overflow", lambda: narrow(24), lambda: narrow(32), "into 32"
     )

@@ -31,7 +31,8 @@ from ....model.differences import real_bias_differences, runtime_differences, se
 from ....model.linear import OUTLIER_THRESHOLD, float_product, scheme_matmuls
 from ....model.profiles import DEFAULT_PROFILE
 from ....rtl import timing
-from ....rtl.ports import Top
+from ....rtl.npu.build import NpuBuild
+from ....rtl.ports import Build, Top
 from .. import options
 from ..inputs.numbers import INTEGER, REAL
 from ..inputs.operands import read_operands
@@ -93,7 +94,7 @@ class Calibration:
 @options.rounding
 @options.overflow
 @options.acc_overflow
-@engine_flags()
+@engine_flags(npu=True)
 @options.text_files
 @options.output_file(".npy", ".csv")
 @options.as_json
@@ -118,16 +119,20 @@ def command(
     case, reals, remarks = read_operands(files, reals, calibration != Calibration(), settings)
     needs = {"acc_bits": case.setting("acc_bits", 32), "code_bits": case.format().bits}
 
+    def engines(engine: Engine) -> dict[str, Any]:
+        """The NPU has no quantizer, so its host does that."""
+        return {"engine": engine, "quantizer": ModelEngine() if where.top == "npu" else engine}
+
     def multiply(engine: Engine, raw: bool) -> _Product:
         if reals:
-            return _multiply_reals(case, engine, raw, calibration)
+            return _multiply_reals(case, engines(engine), raw, calibration)
         return _multiply_codes(case, engine, raw)
 
     verdict, report = Verdict(), dict[str, Any](remarks=remarks)
     with where.engine(verdict, **needs) as engine:
         product = multiply(engine, raw)
         if calibration.compare:
-            report |= _compare(case, engine, calibration)
+            report |= _compare(case, engines(engine), calibration)
     if "y" in case.fields:
         # The file's y holds codes if the case has scales, whatever was asked to be shown.
         gives_codes = case.fields.keys() & {"y_scale", "multiplier"}
@@ -173,7 +178,9 @@ def _multiply_codes(case: Case, engine: Engine, raw: bool) -> _Product:
     return _Product(result.y, job, result, result.overflowed, format, facts)
 
 
-def _multiply_reals(case: Case, engine: Engine, raw: bool, calibration: Calibration) -> _Product:
+def _multiply_reals(
+    case: Case, engines: dict[str, Any], raw: bool, calibration: Calibration
+) -> _Product:
     operands, y_quantization = _real_operands(case), _given(case, "y", case.format())
     settings = _real_settings(case, calibration)
     started = time.perf_counter()
@@ -185,7 +192,7 @@ def _multiply_reals(case: Case, engine: Engine, raw: bool, calibration: Calibrat
         per_channel=calibration.per_channel,
         per_token=calibration.per_token,
         outliers=calibration.outliers,
-        engine=engine,
+        **engines,
         **settings,
     )
     facts: dict[str, Any] = {"seconds": time.perf_counter() - started}
@@ -208,14 +215,12 @@ def _multiply_reals(case: Case, engine: Engine, raw: bool, calibration: Calibrat
     )
 
 
-def _compare(case: Case, engine: Engine, calibration: Calibration) -> dict[str, Any]:
+def _compare(case: Case, engines: dict[str, Any], calibration: Calibration) -> dict[str, Any]:
     if given := [f"{name}_scale" for name in "xwy" if f"{name}_scale" in case.fields]:
         raise InputError(f"--compare chooses its own scales, so it takes no {given[0]}")
     operands = _real_operands(case)
     threshold = OUTLIER_THRESHOLD if calibration.outliers is None else calibration.outliers
-    matmuls = scheme_matmuls(
-        *operands, threshold, engine=engine, **_real_settings(case, calibration)
-    )
+    matmuls = scheme_matmuls(*operands, threshold, **engines, **_real_settings(case, calibration))
     exact = float_product(*operands)
     rows = {
         name: measure_errors(exact, stages.dequantized)._asdict()
@@ -280,20 +285,34 @@ def _describe(product: _Product, case: Case) -> dict[str, Any]:
 
 def _cost(product: _Product, where: EngineFlags, needs: dict[str, int]) -> dict[str, Any]:
     """Clocks and traffic: as measured on a simulator, and as worked out on the model."""
-    job, result, build = product.job, product.result, where.build(**needs)
-    own = result.cycles
-    if own is None and isinstance(job, MatmulJob):
-        [own] = timing.cycles([(len(job.x), *job.w.shape)], Top.ACCELERATOR, build)
-    elif own is None:
-        [own] = timing.cycles([job.shape], Top.REQUANTIZER, build)
-    shapes = [each.shape for each in product.quantize_jobs]
-    # x and w are quantized back to back before the matmul, and y by itself after it.
-    runs = (timing.cycles(run, Top.QUANTIZER, build) for run in (shapes[:2], shapes[2:]))
-    cost: dict[str, Any] = {"build": asdict(build), "cycles_estimated": False}
-    cost["cycles"] = own + sum(map(sum, runs))
+    job, result = product.job, product.result
+    build, npu = where.build(**needs), where.npu_build(**needs)
+    cycles = result.cycles or _predicted_cycles(job, build, npu, where.latency)
+    cost: dict[str, Any] = {"build": asdict(build), "cycles": cycles}
+    cost["cycles_estimated"] = bool(npu) and result.cycles is None
     if isinstance(job, MatmulJob):
-        cost["matmul_cycles"] = own
-        cost["utilization"] = timing.utilization(job.macs, own, build)
+        cost["matmul_cycles"] = cycles
+        cost["utilization"] = timing.utilization(job.macs, cycles, build)
+    if not npu:
+        # x and w are quantized back to back before the matmul, and y by itself after it.
+        shapes = [each.shape for each in product.quantize_jobs]
+        runs = (timing.cycles(run, Top.QUANTIZER, build) for run in (shapes[:2], shapes[2:]))
+        cost["cycles"] = cycles + sum(map(sum, runs))
     if result.bytes_read is not None:
         cost |= {"bytes_read": result.bytes_read, "bytes_written": result.bytes_written}
     return cost
+
+
+def _predicted_cycles(job: Job, build: Build, npu: NpuBuild | None, latency: int) -> int:
+    if not isinstance(job, MatmulJob):
+        if npu:
+            raise InputError("the NPU runs matmuls, and this case only requantizes")
+        return timing.cycles([job.shape], Top.REQUANTIZER, build)[0]
+    (m, k), n = job.x.shape, job.w.shape[1]
+    if not npu:
+        return timing.cycles([(m, k, n)], Top.ACCELERATOR, build)[0]
+    from ....tb.npu.estimate import matmul_cycles  # other matmuls start faster without it
+
+    if not (cycles := matmul_cycles(m, k, n, npu, job.output is None, latency)):
+        raise InputError(f"a {m} x {k} by {k} x {n} matmul does not fit this NPU")
+    return cycles

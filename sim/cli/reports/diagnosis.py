@@ -55,6 +55,7 @@ def _show_matches(diagnosis: Diagnosis) -> None:
     labels = [f"input {number}" for number in range(1, len(listed) + 1)]
     summaries = list(map(diagnosis.summary, shown))
     columns = [key for key in summaries[0] if any(s[key] != summaries[0][key] for s in summaries)]
+    columns = columns or ["method"]
     codes = [tuple(s.codes[row] for s in listed) for row in range(len(shown))]
     title = f"The samples cannot tell these {len(matches)} behaviours apart"
     if len(shown) < len(matches):

@@ -49,7 +49,7 @@ def _show_cost(report: Mapping[str, Any]) -> None:
     if "utilization" in report:
         if report["matmul_cycles"] != report["cycles"]:
             cost[0] += f" with the quantizing, and {report['matmul_cycles']:,} for the matmul"
-        cost[0] += f" on a {build['rows']} x {build['cols']} array"
+        cost[0] += f" on the {build['rows']} x {build['cols']} array"
         cost.append(f"utilization {report['utilization']:.1%}")
     if "bytes_read" in report:
         cost.append(f"{report['bytes_read']:,} bytes read and {report['bytes_written']:,} written")
@@ -59,8 +59,8 @@ def _show_cost(report: Mapping[str, Any]) -> None:
 def _show_quantization(report: Mapping[str, Any]) -> None:
     for name, lines in (("x", "rows"), ("w", "columns")):
         scale, zero_point = report[f"{name}_scale"], report[f"{name}_zero_point"]
-        each = f" for its {scale.size:,} {lines}" if scale.ndim else ""
-        say(f"{name}: S = {_brief(scale)}, Z = {_brief(zero_point)}{each}")
+        each = f", for its {scale.size:,} {lines}" if scale.ndim else ""
+        say(f"{name}{each}: S = {_brief(scale)}, Z = {_brief(zero_point)}")
     if "outlier_columns" in report:
         say(_outliers(report["outlier_columns"], report["outlier_threshold"]))
     say(

@@ -132,3 +132,17 @@ def test_many_scales_are_summed_up(qmac):
     x = np.random.default_rng(0).normal(size=(200, 200))
     text = qmac(*npy_operands(x, x), "--per-token", "--per-channel", "--outliers", 3).stdout
     assert "for its 200 rows" in text and " more." in text and len(text) < 2000
+
+
+def test_the_npus_cycles_are_an_estimate_on_the_model(qmac):
+    command = *npy_operands(X, W), "--top", "npu"
+    assert qmac.json(*command)["cycles_estimated"] and "About " in qmac(*command).stdout
+    assert not qmac.json(*command[:3])["cycles_estimated"]
+
+
+@pytest.mark.slow
+def test_reals_on_the_npu(qmac):
+    command = *npy_operands(X / 3, W / 3), "--per-token"
+    report = qmac.json(*command, "--top", "npu", "--on", "verilator")
+    assert report["y"] == qmac.json(*command)["y"] and not report["cycles_estimated"]
+    assert report["bytes_read"] >= X.size + W.size and report["bytes_written"] >= 4 * 6
