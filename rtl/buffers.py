@@ -49,9 +49,7 @@ class OutputQueue(wiring.Component):
         with m.Elif(self.o.ready):
             m.d.sync += self.o.valid.eq(0)
 
-        with m.If(self.issue & ~leaves):
-            m.d.sync += booked.eq(booked + 1)
-        with m.Elif(leaves & ~self.issue):
-            m.d.sync += booked.eq(booked - 1)
+        has_left = Signal()
+        m.d.sync += [has_left.eq(leaves), booked.eq(booked + self.issue - has_left)]
         m.d.sync += self.room.eq(booked < self.depth - self.spare)
         return m

@@ -42,11 +42,13 @@ def advance(m: Module, source: Any, to: Any, settings: ValueLike | None = None) 
 
     `to` takes the settings of `source`, unless it is given others.
     """
-    m.d.sync += to.valid.eq(source.valid)
     with m.If(source.valid):
+        m.d.sync += to.valid.eq(1)
         if "settings" in to.signature.members:
             m.d.sync += to.settings.eq(source.settings if settings is None else settings)
         yield
+    with m.Else():
+        m.d.sync += to.valid.eq(0)
 
 
 def feed(m: Module, name: str, step: Any, source: Any, **values: ValueLike) -> Any:

@@ -6,7 +6,7 @@ from math import prod
 from .ports import Build, Top
 
 # Clocks from taking a beat (for a tile, its last) to the first beat out.
-LATENCY = {Top.ACCELERATOR: 30, Top.ARRAY: 9, Top.REQUANTIZER: 23, Top.QUANTIZER: 56}
+LATENCY = {Top.ACCELERATOR: 31, Top.ARRAY: 9, Top.REQUANTIZER: 24, Top.QUANTIZER: 56}
 
 
 def cycles(shapes: Iterable[Sequence[int]], top: Top, build: Build) -> list[int]:

@@ -62,6 +62,7 @@ class TiledArray(wiring.Component):
         ]
         m.d.comb += [
             sequencer.cfg.eq(self.cfg.payload),
+            sequencer.last.eq(last),
             sequencer.room.eq(self.room),
             sequencer.finish.eq(self.cfg.ready),
             self.issue.eq(sequencer.draining),

@@ -7,27 +7,23 @@ from amaranth.lib.wiring import In, Out
 OPERAND = signed(9)  # an 8-bit code less an 8-bit zero point
 
 
-def fit(m: Module, total: Value, fitted: Signal, saturate: Value, overflowed: Value) -> Value:
-    """Bring the exact `total` into the narrower `fitted`.
-
-    Whether it did not fit is returned, and sets the register `overflowed`.
-    """
-    bits = len(fitted)
+def fit(m: Module, total: Value, bits: int, saturate: Value, acc: Value, overflowed: Value) -> None:
+    """Load `acc` with the exact `total`, brought into `bits` bits. Flag it if it did not fit."""
     qmin, qmax = -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
     # Against a power of two, a comparison needs only the top bits.
     too_high, too_low = total >= qmax + 1, total < qmin
+    low_bits = total[:bits].as_signed()
 
     with m.If(too_high | too_low):
         m.d.sync += overflowed.eq(1)
         with m.If(~saturate):
-            m.d.comb += fitted.eq(total[:bits])  # wrap: keep the low bits
+            m.d.sync += acc.eq(low_bits)  # wrap: keep the low bits
         with m.Elif(too_high):
-            m.d.comb += fitted.eq(qmax)  # saturate at the top
+            m.d.sync += acc.eq(qmax)  # saturate at the top
         with m.Else():
-            m.d.comb += fitted.eq(qmin)  # saturate at the bottom
+            m.d.sync += acc.eq(qmin)  # saturate at the bottom
     with m.Else():
-        m.d.comb += fitted.eq(total)
-    return too_high | too_low
+        m.d.sync += acc.eq(low_bits)  # it fits, so they are all of it
 
 
 class MacCell(wiring.Component):
@@ -63,7 +59,9 @@ class MacCell(wiring.Component):
         # `keep` stops synthesis from sharing them between cells.
         x_held = Signal(self.x.shape(), reset_less=True, attrs={"keep": 1})
         w_held = Signal(self.w.shape(), reset_less=True, attrs={"keep": 1})
-        multiplied = Signal((x_held * w_held).shape(), reset_less=True)
+        # A simulator adds fastest when both sides are as wide. Synthesis drops the spare bits.
+        bits = len(self.result)
+        multiplied = Signal(signed(max(bits, len(x_held * w_held))), reset_less=True)
         product = Signal(multiplied.shape(), reset_less=True)
         m.d.sync += [
             x_held.eq(self.x),
@@ -72,16 +70,13 @@ class MacCell(wiring.Component):
             product.eq(multiplied),
         ]
 
-        acc = Signal(self.result.shape(), reset_less=True)
+        acc = Signal(signed(bits), reset_less=True)
         overflowed = Signal(reset_less=True)
         total = Signal((acc + product).shape())  # wide enough to be exact
-        fitted = Signal(acc.shape())
         m.d.comb += total.eq(acc + product)
-        overflows = fit(m, total, fitted, self.saturate, overflowed)
-
         with m.If(self.last):
-            m.d.sync += [self.result.eq(fitted), self.result_overflowed.eq(overflowed | overflows)]
-            m.d.sync += [acc.eq(0), overflowed.eq(0)]
+            m.d.sync += [acc.eq(0), overflowed.eq(0), self.result_overflowed.eq(overflowed)]
+            fit(m, total, bits, self.saturate, self.result, self.result_overflowed)
         with m.Else():
-            m.d.sync += acc.eq(fitted)
+            fit(m, total, bits, self.saturate, acc, overflowed)
         return m

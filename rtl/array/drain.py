@@ -75,8 +75,8 @@ class Drain(wiring.Component):
             m.d.sync += self.o.overflowed.eq(chosen.overflowed)
             for lane in range(lanes):
                 total = Signal(signed(INT32.bits + 1), name=f"lane{lane}_total")
-                fitted = Signal(acc, name=f"lane{lane}_fitted")
                 m.d.comb += total.eq(chosen.sums[lane] + chosen.biases[lane])
-                fit(m, total, fitted, chosen.saturate, self.o.overflowed[lane])
-                m.d.sync += self.o.accs[lane].eq(fitted)
+                fit(
+                    m, total, acc.width, chosen.saturate, self.o.accs[lane], self.o.overflowed[lane]
+                )
         return m

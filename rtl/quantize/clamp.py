@@ -58,8 +58,8 @@ class Clamp(wiring.Component):
 
         with advance(m, compared, o):
             low_bits, qmin, qmax = compared.low_bits, compared.qmin, compared.qmax
-            # Low bits that read as more than qmax have their sign bit set.
-            wrapped = Mux(low_bits > qmax, low_bits | qmin, low_bits)
+            # A signed qmin is ones from the sign bit up, so it finds that bit and extends it.
+            wrapped = Mux(low_bits & qmin, low_bits | qmin, low_bits)
             wraps = compared.settings.overflow == OverflowMode.WRAP
             overflows = compared.too_low | compared.too_high
             m.d.sync += [o.value.eq(compared.value), o.overflowed.eq(overflows)]

@@ -16,7 +16,7 @@ from .trimmer import Trimmer
 _INT32 = signed(INT32.bits)
 # As a float32, the largest accumulator rounds up to 2**31, which takes one more bit.
 _FACTOR = signed(INT32.bits + 1)
-_PRODUCT = signed(_FACTOR.width + MULTIPLIER_BITS)
+PRODUCT = signed(_FACTOR.width + MULTIPLIER_BITS)
 
 
 class RequantizerLane(wiring.Component):
@@ -29,10 +29,10 @@ class RequantizerLane(wiring.Component):
         float32  the accumulator and the product, each to a float32
 
     i: an `acc`, its `scale` (m and n), and a `tag` that is only carried along.
-    o: `y` and whether it `overflowed`, with that tag, 21 clocks later. If `raw`, y is acc.
+    o: `y` and whether it `overflowed`, with that tag, 22 clocks later. If `raw`, y is acc.
     """
 
-    latency = 2 + 2 * Trimmer.latency + Multiplier.latency + Rounder.latency + Clamp.latency
+    latency = 3 + 2 * Trimmer.latency + Multiplier.latency + Rounder.latency + Clamp.latency
 
     def __init__(self, code_bits: int, tag: ShapeLike) -> None:
         self.code_bits, self.fields = code_bits, requantizer_settings(Build(code_bits=code_bits))
@@ -82,27 +82,32 @@ class RequantizerLane(wiring.Component):
         trimmed = feed(
             m,
             "product_trimmer",
-            Trimmer(_PRODUCT.width, settings),
+            Trimmer(PRODUCT.width, settings),
             product,
             to_float32=method == RequantizeMode.FLOAT32,
             places=Mux(method == RequantizeMode.DOUBLE, Mux(n >= 32, 31, n), 0),
         )
-        rounder = Rounder(_PRODUCT.width, settings)
+        rounder = Rounder(PRODUCT.width, settings)
         rounded = feed(m, "rounder", rounder, trimmed, shift=trimmed.settings.shift)
-        clamped = feed(m, "clamp", Clamp(self.code_bits, _PRODUCT.width, settings), rounded)
+        clamped = feed(m, "clamp", Clamp(self.code_bits, PRODUCT.width, settings), rounded)
 
-        with advance(m, clamped, o):
+        activated = new_stage("activated", settings, code=clamped.code.shape(), acc=_INT32, flag=1)
+        with advance(m, clamped, activated):
             low, high = clamped.settings.activation_min, clamped.settings.activation_max
-            m.d.sync += o.tag.eq(clamped.settings.tag)
-            m.d.sync += o.overflowed.eq(clamped.overflowed & ~clamped.settings.raw)
-            with m.If(clamped.settings.raw):
-                m.d.sync += o.y.eq(clamped.value)
-            with m.Elif(clamped.code < low):
-                m.d.sync += o.y.eq(low)
+            m.d.sync += [activated.acc.eq(clamped.value), activated.flag.eq(clamped.overflowed)]
+            with m.If(clamped.code < low):
+                m.d.sync += activated.code.eq(low)
             with m.Elif(clamped.code > high):
-                m.d.sync += o.y.eq(high)
+                m.d.sync += activated.code.eq(high)
             with m.Else():
-                m.d.sync += o.y.eq(clamped.code)
+                m.d.sync += activated.code.eq(clamped.code)
+
+        with advance(m, activated, o):
+            m.d.sync += o.tag.eq(activated.settings.tag)
+            with m.If(activated.settings.raw):
+                m.d.sync += [o.y.eq(activated.acc), o.overflowed.eq(0)]
+            with m.Else():
+                m.d.sync += [o.y.eq(activated.code), o.overflowed.eq(activated.flag)]
         return m
 
 
@@ -110,7 +115,7 @@ class Requantizer(wiring.Component):
     """Requantizer lanes side by side, which share their settings and a tag.
 
     i: an accumulator and a scale for each lane.
-    o: a y and an `overflowed` bit for each lane, with the tag, 21 clocks later.
+    o: a y and an `overflowed` bit for each lane, with the tag, 22 clocks later.
     """
 
     latency = RequantizerLane.latency

@@ -37,21 +37,25 @@ class Trimmer(wiring.Component):
         i, o, settings = self.i, self.o, self.i.settings.shape()
         value, mask = i.value.shape(), self.most_dropped
 
-        # The highest 1 in `excess` is the highest bit to drop.
-        measured = new_stage("measured", settings, value=value, excess=mask, to_even=1)
+        # First find the bits to drop. For a float32, one goes for each bit of magnitude above the
+        # 24th: they are a mask that reaches down from the highest 1 there. It takes two clocks.
+        measured = new_stage("measured", settings, value=value, dropped=mask, to_even=1)
         with advance(m, i, measured):
             m.d.sync += [measured.value.eq(i.value), measured.to_even.eq(i.to_float32)]
             with m.If(i.to_float32):
-                # One bit goes for each bit of magnitude above the 24th.
-                high = i.value[SIGNIFICAND_BITS:-1]
-                m.d.sync += measured.excess.eq(Mux(i.value[-1], ~high, high))
+                high, excess = i.value[SIGNIFICAND_BITS:-1], Signal(mask)
+                m.d.comb += excess.eq(Mux(i.value[-1], ~high, high))
+                m.d.sync += measured.dropped.eq(_copy_down(m, excess, (1, 2)))
             with m.Else():
-                m.d.sync += measured.excess.eq(low_ones(i.places))
+                m.d.sync += measured.dropped.eq(low_ones(i.places))
 
         masked = new_stage("masked", settings, value=value, dropped=mask, to_even=1)
         with advance(m, measured, masked):
             m.d.sync += [masked.value.eq(measured.value), masked.to_even.eq(measured.to_even)]
-            m.d.sync += masked.dropped.eq(_fill_down(m, measured.excess))
+            with m.If(measured.to_even):
+                m.d.sync += masked.dropped.eq(_copy_down(m, measured.dropped, (4, 8, 16, 32)))
+            with m.Else():
+                m.d.sync += masked.dropped.eq(measured.dropped)
 
         decided = new_stage("decided", settings, value=value, dropped=mask, tie_goes_up=1)
         with advance(m, masked, decided):
@@ -71,11 +75,11 @@ class Trimmer(wiring.Component):
         return m
 
 
-def _fill_down(m: Module, bits: Value) -> Value:
-    """`bits` with every bit below its highest 1 set too. Each step reaches twice as far."""
-    reach = 1
-    while reach < len(bits):
-        filled = Signal(len(bits), name=f"filled_by_{reach}")
-        m.d.comb += filled.eq(bits | bits.shift_right(reach))
-        bits, reach = filled, 2 * reach
+def _copy_down(m: Module, bits: Value, distances: tuple[int, ...]) -> Value:
+    """`bits`, with each 1 copied down by each of these distances in turn."""
+    for distance in distances:
+        if distance < len(bits):
+            copied = Signal(len(bits), name=f"copied_down_{distance}")
+            m.d.comb += copied.eq(bits | bits.shift_right(distance))
+            bits = copied
     return bits
