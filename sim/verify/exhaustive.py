@@ -82,7 +82,7 @@ class _Block(NamedTuple):
     patterns: range
     build: Build
     sources: tuple[Path, ...]
-    digest: str
+    digest: str | None
 
 
 def run_sweeps(
@@ -92,7 +92,8 @@ def run_sweeps(
     blocks: list[_Block] = []
     for sweep in sweeps:
         design = hardware.design(sweep.top)
-        digest = _digest(design.fingerprint())
+        # Someone's own Verilog can read other files, so what it gave is never remembered.
+        digest = _digest(design.fingerprint()) if design.generated else None
         blocks += [
             _Block(sweep, block, hardware.build, design.sources, digest)
             for block in _cut(patterns, _BLOCK)
@@ -110,14 +111,17 @@ def _cut(patterns: range, size: int) -> list[range]:
 
 def _digest(verilog: Iterable[str | bytes]) -> str:
     """Of the Verilog, and of the model's files that its results can depend on."""
-    names = "arrays formats jobs overflow profiles quantization requantization rounding"
-    files = [Path(model.__file__).with_name(f"{name}.py") for name in names.split()]
+    folder = Path(model.__file__).parent
+    files = sorted([*folder.glob("*.py"), *folder.glob("fast/*.py")])
     settings = SCALE, ZERO_POINT, MULTIPLIER, SHIFT
     texts = [*verilog, *(file.read_bytes() for file in files), settings]
     return hashlib.sha256(repr(texts).encode()).hexdigest()
 
 
 def _remembered(block: _Block) -> Tally:
+    if block.digest is None:
+        return _simulate(block)
+
     def make(folder: Path) -> None:
         (folder / "tally.json").write_text(json.dumps(_simulate(block)), "utf-8")
 

@@ -4,25 +4,18 @@ module properties (input clk);
   `include "device.svh"
   `include "one_shot.svh"
 
-  logic [6:0] width;
-  logic is_signed, overflow;
   whole given;
-  always @(posedge clk) begin
-    if (clock == 0) begin
-      assume (2 <= bits && bits <= `CODE_BITS);
-      width <= bits;
-      {is_signed, overflow} <= {\signed , wrap};
-    end
-    if (clock == `LEAD) given <= $signed(value);
-  end
+  always @(posedge clk) if (clock == 0) given <= $signed(i_value);
 
   always_comb
-    if (clock == `LEAD + `LATENCY) begin
-      right_code : assert ($signed(code) == fit(given, width, is_signed, overflow));
-      right_flag : assert (overflowed == !fits(given, width, is_signed));
+    if (leaves) begin
+      assume (2 <= s.bits && s.bits <= `CODE_BITS);
 
-      wraps_past_qmax : cover (overflow == WRAP && given == qmax(width, is_signed) + 1);
-      saturates_past_qmin : cover (overflow == SATURATE && given == qmin(width, is_signed) - 1);
-      widest_code_fits : cover (width == `CODE_BITS && !overflowed && given == qmax(width, 0));
+      right_code : assert ($signed(o_code) == fit(given, s.bits, s.is_signed, s.overflow));
+      right_flag : assert (o_overflowed == !fits(given, s.bits, s.is_signed));
+
+      wraps_past_qmax : cover (s.overflow == WRAP && given == qmax(s.bits, s.is_signed) + 1);
+      saturates_past_qmin : cover (s.overflow == SATURATE && given == qmin(s.bits, s.is_signed) - 1);
+      widest_code_fits : cover (s.bits == `CODE_BITS && !o_overflowed && given == qmax(s.bits, 0));
     end
 endmodule

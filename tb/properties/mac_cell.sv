@@ -5,45 +5,36 @@ module properties (input clk);
   `include "device.svh"
 
   // The induction needs to see the running sum.
-`ifdef HALVES
-  wire [17:0] acc_low;
-  wire [`ACC_BITS-17:0] upper;  // the upper half, the flag, and whether that half is at an end
-  wire [`ACC_BITS:0] running = {upper[`ACC_BITS-18:0], acc_low};
-  wire signed [`ACC_BITS-19:0] high = upper[`ACC_BITS-19:0];
-  wire at_an_end = high == qmin(`ACC_BITS - 18, 1) || high == qmax(`ACC_BITS - 18, 1);
-  always_comb lemma_upper_end : assert (`ACC_BITS == 19 || upper[`ACC_BITS-17] == at_an_end);
-`else
   wire [`ACC_BITS-1:0] acc;
   wire overflowed;
-  wire [`ACC_BITS:0] running = {overflowed, acc};
-`endif
 
-  wire signed [17:0] product = $signed(x) * $signed(w), term;
-  delay #(18, `LAG) lag (clk, 1'b0, product, term);
+  // A solver is slow to see that two multipliers agree, unless they have the very same inputs.
+  wire signed [8:0] x_held, w_held;
+  wire [17:0] operands;
+  wire signed [17:0] product = x_held * w_held, term;
+  delay #(18, 1) holding (clk, 1'b0, {x, w}, operands);
+  delay #(18, `LAG - 1) lag (clk, 1'b0, product, term);
 
   logic signed [`ACC_BITS-1:0] sum = 0;
-  logic flag = 0, finished = 0;
-  logic [`ACC_BITS:0] expected;
-  whole so_far, exact;
-  assign so_far = first ? 72'sd0 : sum, exact = so_far + term;
+  logic flag = 0;
+  logic [`ACC_BITS:0] expected = 0;
+  whole exact;
+  assign exact = sum + term;
   wire overflows = !fits(exact, `ACC_BITS, 1);
+  wire [`ACC_BITS-1:0] fitted = fit(exact, `ACC_BITS, 1, saturate ? SATURATE : WRAP);
 
-  always @(posedge clk) begin
-    sum  <= fit(exact, `ACC_BITS, 1, saturate ? SATURATE : WRAP);
-    flag <= overflows || (flag && !first);
-    if (first) {finished, expected} <= {1'b1, flag, sum};
-  end
+  always @(posedge clk)
+    if (last) {expected, flag, sum} <= {flag || overflows, fitted, 1'b0, `ACC_BITS'b0};
+    else {flag, sum} <= {flag || overflows, fitted};
 
   always_comb begin
-    // An operand is a code less a zero point of the same type.
-    assume ($signed(x) >= -255 && $signed(w) >= -255);
+    right_result : assert ({result_overflowed, result} == expected);
+    right_operands : assert ({x_held, w_held} == operands);
+    lemma_running_sum : assert ({overflowed, acc} == {flag, sum});
 
-    right_result : assert (!finished || result == expected);
-    lemma_running_sum : assert (running == {flag, sum});
-
-    gives_a_negative_sum : cover (finished && expected[`ACC_BITS-1]);
+    gives_a_negative_sum : cover (expected[`ACC_BITS-1]);
     saturates_up : cover (saturate && exact > qmax(`ACC_BITS, 1));
     wraps_down : cover (!saturate && exact < qmin(`ACC_BITS, 1));
-    recovers : cover (!first && saturate && flag && sum == qmax(`ACC_BITS, 1) && term < 0 && !overflows);
+    recovers : cover (saturate && flag && sum == qmax(`ACC_BITS, 1) && term < 0 && !overflows);
   end
 endmodule

@@ -6,11 +6,11 @@ module properties (input clk);
 
   typedef logic [$clog2(`DEPTH)-1:0] address;
   wire [$clog2(`DEPTH)-1:0] \queue.head , \queue.tail , \queue.booked ;
-  wire \queue.left ;
+  wire \queue.has_left ;
 
   // How many results have been begun, have reached the queue, and have been given.
   count begun = 0, arrived = 0, given = 0;
-  wire arrives = \queue.i__valid , gives = m_axis_y_tvalid && m_axis_y_tready;
+  wire arrives = \queue.i_valid , gives = m_axis_y_tvalid && m_axis_y_tready;
   always @(posedge clk) begin
     begun   <= rst ? 0 : begun + begins;
     arrived <= rst ? 0 : arrived + arrives;
@@ -29,7 +29,7 @@ module properties (input clk);
   always @(posedge clk)
     if (rst || (on_show && gives)) watching <= 0;
     else if (!watching && choose && arrives)
-      {watching, place, expected} <= {1'b1, arrived, \queue.i__payload };
+      {watching, place, expected} <= {1'b1, arrived, \queue.i_payload };
 
   logic [`WORD-1:0] shown, shown_before;
   logic stalled = 0, kept_waiting = 0;
@@ -49,7 +49,7 @@ module properties (input clk);
     held_in_a_stall : assert (!stalled || (m_axis_y_tvalid && shown == shown_before));
 
     lemma_in_order : assert (queued <= owed && owed <= `DEPTH);
-    lemma_booked : assert (\queue.booked == count'(owed - m_axis_y_tvalid + \queue.left ));
+    lemma_booked : assert (\queue.booked == count'(owed - m_axis_y_tvalid + \queue.has_left ));
     lemma_tail : assert (\queue.tail == address'(arrived));
     lemma_head : assert (\queue.head == address'(arrived - stored));
     lemma_watched : assert (!watching || ahead < queued);

@@ -5,19 +5,18 @@ module properties (input clk);
   `include "device.svh"
   `include "one_shot.svh"
 
-  wire signed [32:0] \lane0_multiplier.a ;
-  wire [30:0] \lane0_multiplier.b ;
-  wire signed [63:0] \lane0_multiplier.product ;
-  wire signed [63:0] \lane0_rounder.value ;
+  wire signed [32:0] \multiplier.i_a ;
+  wire [30:0] \multiplier.i_b ;
+  wire signed [63:0] multiplier_o_value, \rounder.i_value ;
 
-  `SETTINGS s;
-  `SCALING c;
+  `SCALE c;
   whole a, product, rounded_once;
+  logic tag;
   always @(posedge clk) begin
-    if (clock == 0) {s, c} <= {settings, scaling__0};
-    if (clock == `LEAD) a <= $signed(acc__0);
-    if (clock == `LEAD + `MULTIPLIED) product <= \lane0_multiplier.product ;
-    if (clock == `LEAD + `ROUND) rounded_once <= \lane0_rounder.value ;
+    if (clock == 0) {c, tag} <= {i_scale, i_tag};
+    if (clock == 0) a <= $signed(i_acc);
+    if (clock == `MULTIPLIED) product <= multiplier_o_value;
+    if (clock == `ROUND) rounded_once <= \rounder.i_value ;
   end
 
   // A raw accumulator is one that is multiplied by 1, and not rounded.
@@ -33,33 +32,34 @@ module properties (input clk);
   assign code = limit(fit(exact, s.bits, s.is_signed, s.overflow), low, high);
 
   always_comb begin
-    if (clock == 1) begin
+    if (clock == 1 && !s.raw) begin
       assume (s.method <= FLOAT32 && s.rounding <= HALF_EVEN && c.shift <= MAX_SHIFT);
       assume (2 <= s.bits && s.bits <= `CODE_BITS);
       assume (fits($signed(s.zero_point), s.bits, s.is_signed));
       assume (fits(low, s.bits, s.is_signed) && fits(high, s.bits, s.is_signed) && low <= high);
     end
-    if (clock == `LEAD + `MULTIPLY) begin
-      right_multiplicand : assert (\lane0_multiplier.a == (method == FLOAT32 ? f32(a) : a));
-      right_multiplier : assert (\lane0_multiplier.b == (s.raw ? 1 : c.multiplier));
+    if (entered && clock == `MULTIPLY) begin
+      right_multiplicand : assert (\multiplier.i_a == (method == FLOAT32 ? f32(a) : a));
+      right_multiplier : assert (\multiplier.i_b == (s.raw ? 1 : c.multiplier));
 
-      float32_rounds_the_accumulator : cover (\lane0_multiplier.a != a);
+      float32_rounds_the_accumulator : cover (\multiplier.i_a != a);
     end
-    if (clock == `LEAD + `ROUND) begin
+    if (entered && clock == `ROUND) begin
       assume (-power(62) < product && product < power(62));  // as |a| <= 2^31 and m < 2^31
 
-      right_first_rounding : assert (\lane0_rounder.value == first);
+      right_first_rounding : assert (\rounder.i_value == first);
 
       double_rounds_the_product : cover (method == DOUBLE && first != product);
       float32_rounds_the_product : cover (method == FLOAT32 && first != product);
     end
-    if (clock == `LEAD + `LATENCY) begin
-      right_code : assert ($signed(y) == (s.raw ? $signed(rounded_once[31:0]) : code));
-      right_flag : assert (overflow == (!s.raw && !fits(exact, s.bits, s.is_signed)));
+    if (leaves) begin
+      right_code : assert ($signed(o_y) == (s.raw ? $signed(rounded_once[31:0]) : code));
+      right_flag : assert (o_overflowed == (!s.raw && !fits(exact, s.bits, s.is_signed)));
+      tag_travels : assert (o_tag == tag);
 
-      gives_an_accumulator : cover (s.raw && $signed(y) < -1000);
-      gives_a_code_in_range : cover (!s.raw && !overflow && low < code && code < high);
-      wraps_into_the_activation : cover (overflow && s.overflow == WRAP && code == low && low < high);
+      gives_an_accumulator : cover (s.raw && $signed(o_y) < -1000);
+      gives_a_code_in_range : cover (!s.raw && !o_overflowed && low < code && code < high);
+      wraps_into_the_activation : cover (o_overflowed && s.overflow == WRAP && code == low && low < high);
     end
   end
 endmodule

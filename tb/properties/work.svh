@@ -3,22 +3,17 @@
 // that a result is any word at all.
 typedef logic [$clog2(`DEPTH)+1:0] count;
 
-wire \queue.issue , \queue.i__valid ;
-wire [`WORD-1:0] \queue.i__payload ;
+wire \queue.issue , \queue.i_valid ;
+wire [`WORD-1:0] \queue.i_payload ;
 
-wire starts, pushed_back;
-count beats;
+wire begins, begins_the_last, any_ready, pushed_back;
 `ifdef CFG
 `include "tile_inputs.svh"
 `else
 `include "element_inputs.svh"
 `endif
 
-count left = 0;
-wire begins = left != 0;
-always @(posedge clk) left <= rst ? 0 : starts ? beats : left - begins;
-
 always_comb begin
-  work_never_overlaps : assert (left <= `MOST_BEATS && (!starts || left <= 1));
   each_result_is_booked : assert (\queue.issue == begins);
+  not_ready_in_reset : assert (!(rst && any_ready));
 end

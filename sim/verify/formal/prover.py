@@ -1,6 +1,5 @@
 """Running a proof, and its cover statements, with SymbiYosys and Yices."""
 
-import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -40,7 +39,6 @@ read_verilog device.v
 hierarchy -top {module}
 proc
 {prepare}
-setattr -mod -unset keep_hierarchy
 flatten
 memory_map
 {expose}
@@ -94,7 +92,7 @@ def prove(name: str, traces: Path, proof: Proof | None = None) -> Finding:
 def _write_job(proof: Proof, folder: Path) -> None:
     for file in _PROPERTIES.glob("*.sv*"):
         shutil.copy(file, folder)
-    (folder / "device.v").write_text(proof.verilog, "utf-8")
+    (folder / "device.v").write_text(proof.device.verilog, "utf-8")
     (folder / "device.svh").write_text(_harness(proof), "utf-8")
     prepare = [f"cutpoint {proof.cut}"] if proof.cut else []
     prepare += [] if proof.inductive else ["setattr -unset init"]
@@ -102,7 +100,7 @@ def _write_job(proof: Proof, folder: Path) -> None:
         mode="prove" if proof.inductive else "bmc",
         depth=proof.depth,
         cover_depth=proof.cover_depth or proof.depth,
-        module=proof.module,
+        module=proof.device.module,
         prepare="\n".join(prepare),
         expose=f"expose {proof.probes}" if proof.probes else "",
         anywhere=_COVER_ANYWHERE if proof.inductive and not proof.cover_depth else "",
@@ -115,10 +113,11 @@ def _write_job(proof: Proof, folder: Path) -> None:
 def _harness(proof: Proof) -> str:
     """The device as `dut`, with every input free, and the proof's numbers as macros."""
     lines = [f"`define {name} {value}" for name, value in proof.defines.items()]
-    module = proof.verilog.partition(f"module {proof.module}(")[2].partition("endmodule")[0]
-    for direction, port in re.findall(r"^ *(input|output) (?!clk;)(.*;)", module, re.MULTILINE):
-        lines.append(f"{'(* anyseq *) ' * (direction == 'input')}wire {port}")
-    lines.append(f"{proof.module} dut (.*);")
+    device = proof.device
+    free = {name: width for name, width in device.inputs.items() if name != "clk"}
+    lines += [f"(* anyseq *) wire [{width - 1}:0] {name};" for name, width in free.items()]
+    lines += [f"wire [{width - 1}:0] {name};" for name, width in device.outputs.items()]
+    lines.append(f"{device.module} dut (.*);")
     if proof.memory:
         words = " , ".join(f"\\{word}" for word in proof.memory)
         lines.append(f"wire [`WORD-1:0] {words} ;")

@@ -13,46 +13,42 @@ pytestmark = pytest.mark.eda
 
 def test_a_proof_from_the_command_line(qmac):
     [proof] = qmac.json("formal", "clamp-8")["proofs"]
-    assert (sorted(proof["assertions"]), proof["problems"]) == (["right_code", "right_flag"], [])
+    assert sorted(proof["assertions"]) == ["right_code", "right_flag", "valid_travels"]
+    assert proof["problems"] == []
     assert len(proof["covers"]) == 3
 
 
-def deaf_to(proof, port, instead):
-    """The top module reads the expression `instead` wherever it read the input `port`."""
-    head, top, rest = proof.verilog.partition(f"module {proof.module}(")
-    body, end, tail = rest.partition("endmodule")
-    declarations, declared, logic = body.partition(f" {port};\n  wire")
-    own, _, logic = logic.partition(";")
-    logic, reads = re.subn(rf"(?<![.\w]){port}\b", f"({instead})", logic)
-    assert reads
-    return replace(proof, verilog=f"{head}{top}{declarations}{declared}{own};{logic}{end}{tail}")
+def edited(proof, right, wrong):
+    verilog, edits = re.subn(right, wrong, proof.device.verilog)
+    assert edits
+    return replace(proof, device=replace(proof.device, verilog=verilog))
 
 
 @pytest.mark.parametrize(
-    ("name", "port", "instead", "broken"),
+    ("name", "right", "wrong", "broken"),
     [
-        ("clamp-8", "wrap", "1'b0", "right_code"),
+        ("clamp-8", "== OVERFLOW_MODE_WRAP", "!= OVERFLOW_MODE_WRAP", "right_code"),
         (
             "rounder-8",
-            "rounding",
-            "rounding == 3 ? 3'd2 : rounding",
-            "exact_in_reach|same_low_bits",
+            "ROUNDING_MODE_HALF_AWAY = 3'd3",
+            "ROUNDING_MODE_HALF_AWAY = 3'd7",
+            "right_value",
         ),
-        ("mac-cell-8", "saturate", "1'b0", "lemma_running_sum"),
-        ("queue-array", "m_axis_y_tready", "1'b1", "lemma_head"),
+        ("mac-cell-8", r"if \(!saturate\)", "if (1'b1)", "lemma_running_sum|right_result"),
+        ("queue-array", r"\.o_ready\(m_axis_y_tready\)", ".o_ready(1'b1)", "lemma_head"),
+        ("pipeline-array", "&& !rst", "", "not_ready_in_reset"),
     ],
 )
-def test_a_broken_design_is_not_proven(name, port, instead, broken, tmp_path):
-    finding = prove(name, tmp_path, deaf_to(PROOFS[name](), port, instead))
+def test_a_broken_design_is_not_proven(name, right, wrong, broken, tmp_path):
+    finding = prove(name, tmp_path, edited(PROOFS[name](), right, wrong))
     assert re.search(f"({broken}) does not hold", "\n".join(finding.problems))
     assert "$enddefinitions" in finding.trace.read_text()
 
 
 def test_a_counter_that_loses_its_top_bit_is_not_proven(tmp_path):
-    proof = PROOFS["pipeline-array"]()
-    verilog, edits = re.subn("(acc_overflow_count <= .*);", r"\1 & 32'h7fffffff;", proof.verilog)
-    assert edits == 1
-    finding = prove("pipeline-array", tmp_path, replace(proof, verilog=verilog))
+    counting = r"(acc_overflow_count <= acc_overflow_count[^;]*);"
+    proof = edited(PROOFS["pipeline-array"](), counting, r"\1 & 32'h7fffffff;")
+    finding = prove("pipeline-array", tmp_path, proof)
     assert "counters_total_the_flags" in "\n".join(finding.problems)
 
 
