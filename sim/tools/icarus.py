@@ -32,9 +32,9 @@ def compile_design(design: Design, waves: bool = False) -> Path:
             work = Path(scratch)
             (work / "options").write_text("+timescale+1ns/1ps\n")
             (work / "waves.v").write_text(_DUMPER.format(file=WAVES, top=design.top))
-            command = [iverilog, "-g2012", "-f", "options", "-o", "out", *design.arguments(work)]
+            command = ["-g2012", "-f", "options", "-o", "out", *design.arguments(work), *flags]
             env = os.environ | dict.fromkeys(("TMP", "TMPDIR", "TEMP"), ".")
-            run([*command, *flags], cwd=work, env=env, timeout=600, error=InputError)
+            run([iverilog, *command], cwd=work, env=env, timeout=600, error=InputError)
             return (work / "out").read_bytes()
 
     flags = ["-s", design.top, *["-s", "qmac_waves", "waves.v"] * waves]

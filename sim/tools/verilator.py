@@ -96,7 +96,7 @@ def _make(verilator: Path, work: Path, settings: list[str | bytes]) -> None:
     """Compile and link. The first build leaves its objects of Verilator's runtime for the rest."""
 
     def make() -> None:
-        command = [require("make"), f"-j{os.cpu_count()}", *_MAKE_FLAGS]
+        command: list[str | Path] = [require("make"), f"-j{os.cpu_count()}", *_MAKE_FLAGS]
         run(command, cwd=work, beside=verilator)
 
     def make_and_keep(folder: Path) -> None:

@@ -168,7 +168,7 @@ def _pack_tiles(job: MatmulJob, build: Build, x: Stream, w: Stream, cfg: Stream)
     """Tiles go across each strip of rows in turn: K beats of x and w, and one of cfg."""
     (groups, m, n), depth, output = _sizes(job), len(job.w), job.output or _IGNORED
     rows, cols = _strip_sizes(m, build.rows), _strip_sizes(n, build.cols)
-    x_strips = np.zeros((groups, len(rows), depth, build.rows + 1), np.uint8)
+    x_strips: Array = np.zeros((groups, len(rows), depth, build.rows + 1), np.uint8)
     x_columns = job.x.view(np.uint8).reshape(groups, m, depth).swapaxes(1, 2)
     x_strips[..., :-1] = _folded(x_columns, build.rows).swapaxes(1, 2)
     x_strips[..., -1, -1] = 1  # tlast
