@@ -49,6 +49,7 @@ class OnnxNetwork(Network):
             raise InputError("it has no input")
         self._parts = list(cutter.parts([y.name for y in file.output]))
         self.outputs = tuple(cutter.tensor(y.name) for y in file.output)
+        self._names = set(cutter.tensors)
         if not self._parts:
             raise InputError("no operator leads to its outputs")
 
@@ -66,7 +67,14 @@ class OnnxNetwork(Network):
         return nodes
 
     def saved_name(self, tensor: Tensor) -> str:
-        return tensor.name
+        """Its own name, unless that is how the file of tensors knows another, by its position."""
+        outputs = {f"output{position or ''}": y for position, y in enumerate(self.outputs)}
+        name = tensor.name
+        while outputs.get(name, tensor) is not tensor or (
+            name != tensor.name and name in self._names
+        ):
+            name += "_"
+        return name
 
 
 def _require_quantized(model: ModelProto) -> None:

@@ -63,7 +63,7 @@ def integer_tensors(path, inputs, signed, stacked, names):
 
 def require_agreement(path, inputs, signed=False, engine=None, stacked=False):
     """Run qmac. Every integer tensor must equal the runtime's, and floats be within 1e-5."""
-    plan = Plan(path)
+    plan = Plan(path, keep_tensors=True)
     samples = Samples(plan.network, inputs if len(inputs) > 1 else inputs[0])
     run = run_plan(plan, samples, engine=engine)
     assert run.mismatch is None

@@ -1,0 +1,76 @@
+"""ONNX networks: the model against ONNX Runtime on one thread, and MiniLM on Verilator."""
+
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from qmac.model.network import Plan, Samples, run_plan
+from tests.bench.measure import Comparison, side_by_side
+from tests.model.network.onnx import builder, minilm
+from tests.model.network.onnx.oracle import infer, session
+
+MOST_TIMES_AS_LONG = 5
+MINILM_SECONDS = 6
+# The network, the type of its activations, and how many samples.
+STATIC = {
+    "ResNet-18": (builder.resnet18, "uint8", 1),
+    "ResNet-18, int8": (builder.resnet18, "int8", 1),
+    "MobileNetV2": (builder.mobilenet, "uint8", 1),
+    "a tiny CNN": (builder.cnn, "uint8", 1),
+    "a tiny CNN, 256 samples": (builder.cnn, "uint8", 256),
+}
+
+
+def comparisons():
+    sentence = minilm.encode("The quick brown fox jumps over the lazy dog.")
+    yield against_the_runtime("MiniLM, 16 tokens", minilm.download(), sentence)
+    sentences = minilm.encode(*(f"This is sentence number {n * n}." for n in range(16)))
+    yield against_the_runtime("MiniLM, 16 sentences", minilm.download(), sentences)
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name, (network, x, count) in STATIC.items():
+            made = builder.quantized(folder, network, "QDQ", x, samples=count, per_channel=True)
+            yield against_the_runtime(name, *made, signed=x == "int8")
+        yield on_verilator(minilm.input_flags(folder, sentence))
+
+
+def against_the_runtime(name, path, inputs, signed=False):
+    """Both take one sample at a time, and ONNX Runtime has the option that makes it exact."""
+    plan, runtime = Plan(path), session(str(path), signed)
+
+    def ours():
+        samples = Samples(plan.network, inputs if len(inputs) > 1 else inputs[0])
+        return run_plan(plan, samples, keep_tensors=False, find_acc_bits=False).output
+
+    def peer():
+        return next(iter(infer(runtime, inputs).values()))
+
+    np.testing.assert_allclose(ours(), peer()[:, 0], rtol=0, atol=1e-5)
+    our_time, peer_time = side_by_side(ours, peer, rounds=15)
+    return Comparison(
+        name,
+        f"{our_time * 1e3:.3g} ms",
+        f"ONNX Runtime: {peer_time * 1e3:.3g} ms",
+        f"{our_time / peer_time:.1f}x as long",
+        f"at most {MOST_TIMES_AS_LONG}x",
+        our_time <= MOST_TIMES_AS_LONG * peer_time,
+    )
+
+
+def on_verilator(inputs):
+    program = Path(sys.executable).with_name("qmac")
+    command = [program, "run", minilm.download(), *inputs, "--on", "verilator"]
+    [seconds] = side_by_side(
+        lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL), rounds=2
+    )
+    return Comparison(
+        "MiniLM on Verilator, the whole command",
+        f"{seconds:.2f} s",
+        "",
+        f"{minilm.MACS / seconds / 1e6:.0f} M MAC/s",
+        f"under {MINILM_SECONDS} s",
+        seconds < MINILM_SECONDS,
+    )
