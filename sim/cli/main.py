@@ -21,6 +21,7 @@ _USES = {
         "quantize": "Turn reals into codes.",
         "matmul": "Multiply quantized matrices.",
         "run": "Run a quantized .tflite or .onnx network.",
+        "sweep": "Compare array sizes and accumulator widths on a network.",
         "verilog": "Write the hardware as Verilog.",
         "compile": "Write a network as C for the NPU, with a driver.",
         "synth": "Place and route the hardware on an FPGA, for its size and speed.",
