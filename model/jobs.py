@@ -21,7 +21,15 @@ from .arrays import (
 )
 from .errors import InputError
 from .fast import needed_bits, quantize, requantize, sum_products
-from .formats import ACCUMULATOR_BITS, INT32, Format, FormatLike, Overflow, as_format, require_within
+from .formats import (
+    ACCUMULATOR_BITS,
+    INT32,
+    Format,
+    FormatLike,
+    Overflow,
+    as_format,
+    require_within,
+)
 from .headroom import safe_bits
 from .profiles import DEFAULT_PROFILE, Profile, accumulator_overflow, get_profile
 from .quantization import Quantization

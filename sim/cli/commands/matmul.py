@@ -181,11 +181,13 @@ def _multiply_codes(case: Case, engine: Engine, raw: bool) -> _Product:
 def _multiply_reals(
     case: Case, engines: dict[str, Any], raw: bool, calibration: Calibration
 ) -> _Product:
-    operands, y_quantization = _real_operands(case), _given(case, "y", case.format())
+    (x, w, bias), y_quantization = _real_operands(case), _given(case, "y", case.format())
     settings = _real_settings(case, calibration)
     started = time.perf_counter()
     stages = real_matmul(
-        *operands,
+        x,
+        w,
+        bias,
         x_quantization=_given(case, "x", settings["x_format"]),
         w_quantization=_given(case, "w", settings["w_format"]),
         y_quantization=None if raw else y_quantization,
@@ -196,7 +198,7 @@ def _multiply_reals(
         **settings,
     )
     facts: dict[str, Any] = {"seconds": time.perf_counter() - started}
-    facts |= measure_errors(float_product(*operands), stages.dequantized)._asdict()
+    facts |= measure_errors(float_product(x, w, bias), stages.dequantized)._asdict()
     for name, q in (("x", stages.x_quantization), ("w", stages.w_quantization)):
         facts |= {f"{name}_scale": q.scale, f"{name}_zero_point": q.zero_point}
     if calibration.outliers is not None:
@@ -218,10 +220,10 @@ def _multiply_reals(
 def _compare(case: Case, engines: dict[str, Any], calibration: Calibration) -> dict[str, Any]:
     if given := [f"{name}_scale" for name in "xwy" if f"{name}_scale" in case.fields]:
         raise InputError(f"--compare chooses its own scales, so it takes no {given[0]}")
-    operands = _real_operands(case)
+    x, w, bias = _real_operands(case)
     threshold = OUTLIER_THRESHOLD if calibration.outliers is None else calibration.outliers
-    matmuls = scheme_matmuls(*operands, threshold, **engines, **_real_settings(case, calibration))
-    exact = float_product(*operands)
+    matmuls = scheme_matmuls(x, w, bias, threshold, **engines, **_real_settings(case, calibration))
+    exact = float_product(x, w, bias)
     rows = {
         name: measure_errors(exact, stages.dequantized)._asdict()
         | {"outlier_columns": stages.outlier_columns}

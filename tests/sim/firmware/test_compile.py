@@ -16,9 +16,7 @@ def test_it_says_what_is_left_to_the_processor(qmac):
     assert "done by the driver: QUANTIZE, SOFTMAX." in qmac("compile", "-o", "c").stdout
     report = qmac.json("compile", "-o", "c")
     assert {layer["on"] for layer in report["layers"] if "FULLY" in layer["operator"]} == {"NPU"}
-    flags = (
-        "-std=c99 -pedantic -Wall -Wextra -Wconversion -Werror -ffreestanding -fsyntax-only"
-    )
+    flags = "-std=c99 -pedantic -Wall -Wextra -Wconversion -Werror -ffreestanding -fsyntax-only"
     subprocess.run(["cc", *flags.split(), "c/digits.c", "c/qmac_driver.c"], check=True)
 
 
