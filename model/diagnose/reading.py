@@ -30,8 +30,8 @@ def samples_of(case: Case) -> ObservedSamples:
         return QuantizeSamples(columns, q.format, has_nan=bool(np.isnan(job.x).any()))
 
     if isinstance(job, MatmulJob):
-        matmuls = (ObservedMatmul.of(job, y),)
-        columns |= _places(0, 0, job.shape) | {"acc": np.asarray(job.compute().accumulators)}
+        matmuls, result = (ObservedMatmul.of(job, y),), job.compute()
+        columns |= _places(0, 0, job.shape) | {"acc": np.asarray(result.accumulators)}
         if job.output is None:
             return SumSamples(columns | {"zero_point": np.asarray(0)}, INT32, matmuls=matmuls)
     else:
@@ -45,7 +45,10 @@ def samples_of(case: Case) -> ObservedSamples:
         columns |= {"multiplier": output.multiplier, "shift": output.shift}
     activation = activation_range(output.format, output.activation_min, output.activation_max)
     if isinstance(job, MatmulJob):
-        return MatmulSamples(columns, output.format, activation, matmuls=matmuls)
+        overflows = job.acc_bits == INT32.bits and bool(result.acc_overflowed.any())
+        return MatmulSamples(
+            columns, output.format, activation, matmuls=matmuls, overflows_int32=overflows
+        )
     return RequantizeSamples(columns, output.format, activation)
 
 

@@ -51,7 +51,7 @@ def _accumulator_faults(declared: Format) -> Iterator[SumFault]:
         return SumFault(
             f"the accumulator {VERBS[overflow]} at {format.bits} bits",
             lambda terms: terms.in_accumulator(format, overflow),
-            1,
+            int(format.bits != 32),
             lambda acc: narrowed(acc, format, overflow),
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..formats import Format, Overflow, Rounding
-from ..profiles import Profile
+from ..profiles import PROFILES, Profile
 from .behaviour import Behaviour, Fault, Work, narrowed
 from .cells import Place, Tiling, place_of, tilings
 from .matmuls import ObservedMatmul, Terms, gather
@@ -31,6 +31,7 @@ class MatmulSamples(RequantizeSamples):
     """In the order in which they ran. Probes, whose sums come from no operands, have none."""
     cells: tuple[int, int] | None = None
     """The rows and columns of the array, if they are known."""
+    overflows_int32: bool = False
 
     @property
     def effort(self) -> int:
@@ -62,6 +63,13 @@ class MatmulSamples(RequantizeSamples):
         for places, terms in self.once("terms", lambda: list(batches())) if few else batches():
             sums[places] = of_terms(places, terms)
         return sums.reshape(self["y"].shape)
+
+    def profiles(self, behaviour: Behaviour) -> list[str]:
+        """If a sum overflows 32 bits, only those whose accumulator then does as the matmul's."""
+        names = super().profiles(behaviour)
+        if not self.overflows_int32:
+            return names
+        return [n for n in names if PROFILES[n].int32_overflow is self.matmuls[0].acc_overflow]
 
     def flat(self, column: str) -> Array:
         return np.broadcast_to(self[column], self["y"].shape).ravel()

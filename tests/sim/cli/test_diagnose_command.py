@@ -78,3 +78,8 @@ def test_pair_sums_are_named_on_one_screen(qmac):
 def test_the_legacy_scale_rule_is_recognized(qmac):
     report = qmac.json("diagnose", ROOT / "tests/data/faults/float32_product.npz")
     assert report["matches"][0]["profiles"] == ["tflite-legacy"]
+
+
+def test_a_profile_fits_only_if_its_accumulator_does(qmac):
+    profiles = qmac.json("diagnose", ROOT / "tests/data/faults/bias_wraps.npz")["profiles"]
+    assert "onnxruntime" in profiles and "lecture" not in profiles
