@@ -124,8 +124,6 @@ def _write(value: Expression, signed: bool, sized: bool = False) -> _Text:
     if not (isinstance(value, Operation) and _branches(value)):
         text = _leaf(value)
         return _Text(f"$signed({text.code})", _ATOM, True) if signed and not text.signed else text
-    if value.operator is Operator.SHIFT_RIGHT and not value.signed and signed:
-        return _Text(f"$signed({_write(value, _reads_signed([value])).code})", _ATOM, True)
 
     def branch(operand: Expression) -> _Text:
         narrow = _unextended(operand, value, signed) if sized else None
