@@ -73,7 +73,7 @@ def place(component: wiring.Component, name: str) -> Placed:
 class _Builder:
     def __init__(self, survey: Survey, part: Part, children: list[Placed]) -> None:
         self.survey, self.part, self.children = survey, part, children
-        self.scope = Scope(getattr(part.source, "port_attributes", {}))
+        self.scope = Scope()
         self.naming = Naming(self.scope)
 
     def build(self) -> Placed:

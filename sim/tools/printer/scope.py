@@ -1,6 +1,6 @@
 """The variables of one module."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from .description import Block, Constant, Expression, Slice, Variable
 from .expressions import constant, cut, join
@@ -10,8 +10,7 @@ from .survey import Net, Usage
 
 
 class Scope:
-    def __init__(self, attributes: Mapping[str, Mapping[str, str | int]]) -> None:
-        self._attributes = attributes  # by name, besides those of the signals
+    def __init__(self) -> None:
         self.names = Names()
         self.variables: dict[Net, Variable] = {}
         self.fields: dict[Variable, Field] = {}
@@ -26,7 +25,7 @@ class Scope:
         if net not in self.variables:
             signal, field = net.usage.signal, net.field
             name = self.names.claim(*words, *field.path)
-            marks = {**(signal.attrs if attributes else {}), **self._attributes.get(name, {})}
+            marks = signal.attrs if attributes else {}
             variable = Variable(
                 name, field.width, field.signed, _init(net).value, (*marks.items(),)
             )

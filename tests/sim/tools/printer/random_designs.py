@@ -107,6 +107,8 @@ class RandomDesign(wiring.Component):
         return value[start : self.rng.randint(min(start + 1, len(value)), len(value))]
 
     def window(self, value, depth=0):
+        # Past the end of anything else, Amaranth's simulator and its back end disagree.
+        value = value if isinstance(value, Signal) else Cat(value)
         select = self.rng.choice((value.bit_select, value.word_select))
         return select(self.index(depth), self.rng.choice((1, 2, 3, 4, 8)))
 
