@@ -47,7 +47,7 @@ _COMPARISONS: dict[str, tuple[Operator, Callable[[int, int], bool]]] = {
     ">=": (Operator.AT_LEAST, int.__ge__),
 }
 # An expression of this many operations that is used twice gets a name.
-_WORTH_SHARING = 3
+_WORTH_SHARING = 4
 
 Patterns = tuple[str, ...] | None
 Cases = Iterable[tuple[Patterns, Block, Location | None]]

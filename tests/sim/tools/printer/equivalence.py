@@ -1,0 +1,240 @@
+"""Yosys proves printed Verilog equivalent to what Amaranth's standard back end gives.
+
+The proof is by induction. Both netlists start with their registers and memories equal. Given
+that, and the same inputs, they must have the same outputs and the same next state. The printer
+only suggests which registers pair up: a wrong pair fails the proof.
+"""
+
+import json
+import re
+from itertools import count
+
+from amaranth.back import rtlil
+from amaranth.hdl import Fragment, Value
+from amaranth.hdl._ir import PortDirection
+from amaranth.lib import wiring
+
+from qmac.sim.tools.printer import to_verilog
+from qmac.sim.tools.printer.modules import place
+from qmac.sim.tools.synthesis import yosys
+
+_FLATTEN = """
+{read}; hierarchy -top top; proc -norom -noopt; flatten -noscopeinfo
+memory_collect; memory_nordff; write_json {side}.json; design -reset
+"""
+# Trimmed of their extensions, twin multipliers merge, and so never reach the solver.
+_PROVE = """
+read_json miter.json; opt_clean; opt_expr -keepdc; wreduce; opt_clean; opt_merge; opt_expr -keepdc
+opt_clean; tee -q -o proof.log sat -prove differs 0 -show-outputs -timeout 600
+"""
+
+
+def differences(component, folder, spoil=lambda verilog: verilog):
+    """Where the two can differ: outputs, registers and memories, by name. None if equivalent."""
+    fragment = Fragment.get(component, None)
+    placed = place(fragment, "top")
+    standard, names = rtlil.convert_fragment(
+        fragment, _ports(component, fragment), name="top", emit_src=False
+    )
+    (folder / "standard.il").write_text(standard)
+    (folder / "printed.v").write_text(spoil(to_verilog(placed.module)))
+    reads = {"standard": "read_rtlil standard.il", "printed": "read_verilog printed.v"}
+    yosys("".join(_FLATTEN.format(side=side, read=read) for side, read in reads.items()), folder)
+
+    miter = Miter(*(json.loads((folder / f"{side}.json").read_text()) for side in reads))
+    miter.pair_up(list(_registers(placed, names)), list(_memories(placed)))
+    if miter.faults:
+        return miter.faults
+    claims = miter.write(folder / "miter.json")
+    yosys(_PROVE, folder)
+    log = (folder / "proof.log").read_text()
+    if "no model found: SUCCESS" in log:
+        return []
+    return [claims[int(n)] for n in re.findall(r"\\claim(\d+) +1 ", log)] or [log]
+
+
+def _ports(component, fragment):
+    directions = {wiring.In: PortDirection.Input, wiring.Out: PortDirection.Output}
+    ports = {
+        "_".join(map(str, path)): (Value.cast(value), directions[member.flow])
+        for path, member, value in component.signature.flatten(component)
+    }
+    if sync := fragment.domains.get("sync"):
+        ports |= {"clk": (sync.clk, PortDirection.Input), "rst": (sync.rst, PortDirection.Input)}
+    return ports
+
+
+def _scopes(placed, path=""):
+    yield path, placed
+    for instance, child in zip(placed.module.instances, placed.children, strict=True):
+        yield from _scopes(child, f"{path}{instance.name}.")
+
+
+def _registers(top, standard_names):
+    """Each printed register, with the standard wire and the bit at which it starts there."""
+    for path, placed in _scopes(top):
+        registers = set(placed.module.registers)
+        for net, variable in placed.variables.items():
+            if variable in registers:
+                wire = ".".join(standard_names[net.usage.signal][1:])
+                yield path + variable.name, wire, net.field.start
+
+
+def _memories(top):
+    for path, placed in _scopes(top):
+        for name, memory in zip(placed.part.memories, placed.module.memories, strict=True):
+            yield path + memory.name, path + name
+
+
+class Netlist:
+    """A flat module, from Yosys's JSON. A bit is a number, or "0" or "1"."""
+
+    def __init__(self, design, numbers):
+        module, renumbered = design["modules"]["top"], {}
+
+        def bits(original):
+            for bit in original:
+                if bit not in renumbered or bit in ("x", "z"):  # an X could be anything
+                    renumbered[bit] = bit if bit in ("0", "1") else next(numbers)
+                yield renumbered[bit]
+
+        self.ports = {n: (p["direction"], [*bits(p["bits"])]) for n, p in module["ports"].items()}
+        self.wires = {name: [*bits(wire["bits"])] for name, wire in module["netnames"].items()}
+        self.init = {"0": "0", "1": "1"}
+        for name, wire in module["netnames"].items():
+            values = zip(self.wires[name], wire["attributes"].get("init", "")[::-1], strict=False)
+            self.init |= {bit: value for bit, value in values if value != "x"}
+        self.logic, self.memories, self.next, self.clocks = [], {}, {"0": "0", "1": "1"}, set()
+        for name, cell in module["cells"].items():
+            pins = {pin: [*bits(net)] for pin, net in cell["connections"].items()}
+            parameters = cell["parameters"]
+            if cell["type"] == "$mem_v2":
+                self.memories[name] = parameters, pins
+                edges = zip(pins["WR_CLK"], parameters["WR_CLK_POLARITY"][::-1], strict=False)
+                self.clocks.update(edges)
+            elif cell["type"] in ("$dff", "$dffe"):
+                self.clocks.add((*pins["CLK"], parameters["CLK_POLARITY"][-1]))
+                if "EN" in pins:
+                    held = [next(numbers) for _ in pins["Q"]]
+                    mux = {"A": pins["Q"], "B": pins["D"], "S": pins["EN"], "Y": held}
+                    self.logic.append(("$mux", {"WIDTH": len(held)}, mux))
+                self.next.update(zip(pins["Q"], held if "EN" in pins else pins["D"], strict=True))
+            else:
+                self.logic.append((cell["type"], parameters, pins))
+
+
+class Miter:
+    """The logic of both netlists over one state, and the claims that pairs of values are equal."""
+
+    def __init__(self, standard, printed):
+        self.numbers = count(2)
+        self.standard, self.printed = (Netlist(each, self.numbers) for each in (standard, printed))
+        self.logic = self.standard.logic + self.printed.logic
+        self.same = {}  # the standard bit that a printed one is taken to equal
+        self.claims, self.faults = [], []
+
+    def pair_up(self, registers, memories):
+        standard, printed = self.standard, self.printed
+        self.require("the ports", *(_interface(side) for side in (standard, printed)))
+        for name, (direction, bits) in printed.ports.items():
+            theirs = standard.ports.get(name, (direction, bits))[1]
+            if direction == "input":
+                self.same.update(zip(bits, theirs, strict=False))
+            else:
+                self.claims.append((name, theirs, bits))
+        for side in (standard, printed):
+            rising = {(bit, "1") for bit in side.wires.get("clk", ())}
+            self.require("the clock", side.clocks - rising, set())
+        for name, wire, start in registers:
+            bits = printed.wires[name]
+            theirs = standard.wires[wire][start : start + len(bits)]
+            self.same.update(zip(bits, theirs, strict=True))
+            # The standard back end gives a memory's read register no initial value.
+            inits = [standard.init.get(bit, "0") for bit in theirs]
+            self.require(f"{name} at first", inits, [printed.init.get(bit) for bit in bits])
+            self.claims.append(
+                (name, [standard.next[bit] for bit in theirs], [printed.next[bit] for bit in bits])
+            )
+        for name, their_name in memories:
+            self.pair_memories(name, standard.memories[their_name], printed.memories[name])
+
+    def require(self, name, theirs, ours):
+        self.faults += [name] * (theirs != ours)
+
+    def pair_memories(self, name, *sides):
+        """Reads have the same addresses, and writes do the same to any one word."""
+        (theirs, their_pins), (ours, our_pins) = sides
+        for key in ("SIZE", "WIDTH", "OFFSET", "INIT", "RD_PORTS"):
+            self.require(f"{name}'s {key}", theirs[key], ours[key])
+        self.same.update(zip(our_pins["RD_DATA"], their_pins["RD_DATA"], strict=False))
+        size, width = int(theirs["SIZE"], 2), int(theirs["WIDTH"], 2)
+        address, word = self.free((size - 1).bit_length()), self.free(width)
+        reads = [_by_port(pins["RD_ADDR"], int(each["RD_PORTS"], 2)) for each, pins in sides]
+        self.claims += [(f"a read of {name}", *pair) for pair in zip(*reads, strict=False)]
+        self.claims.append((name, *(self.written(address, word, *side) for side in sides)))
+
+    def written(self, address, word, parameters, pins):
+        ports = int(parameters["WR_PORTS"], 2)
+        writes = (_by_port(pins[f"WR_{pin}"], ports) for pin in ("ADDR", "DATA", "EN"))
+        for at, data, enables in zip(*writes, strict=True):
+            hit = self.cell("$eq", at, address, 1) * len(word)
+            changes = self.cell("$and", self.cell("$xor", word, data), self.cell("$and", enables, hit))
+            word = self.cell("$xor", word, changes)
+        return word
+
+    def free(self, width):
+        return [next(self.numbers) for _ in range(width)]
+
+    def cell(self, kind, a, b, width=None):
+        y = self.free(width or len(a))
+        sizes = {"A_WIDTH": len(a), "B_WIDTH": len(b), "Y_WIDTH": len(y)}
+        self.logic.append((kind, sizes | {"A_SIGNED": 0, "B_SIGNED": 0}, {"A": a, "B": b, "Y": y}))
+        return y
+
+    def write(self, file):
+        """Write one claim of each shape, so that 64 cells cost what one does. Give their names."""
+        results = [(name, *self.cell("$ne", a, b, 1)) for name, a, b in self.claims]
+        drivers = {bit: cell for cell in self.logic for bit in cell[2]["Y"]}
+        shapes = {}
+        for name, bit in results:
+            shape, cells = self.cone(bit, drivers)
+            shapes.setdefault(shape, (name, bit, cells))
+        names, bits, cones = zip(*shapes.values(), strict=True)
+        differs = self.cell("$ne", list(bits), ["0"], 1)
+        used = {id(cell): cell for cone in (*cones, self.logic[-1:]) for cell in cone}
+        cells = {
+            f"cell{index}": {
+                "type": kind,
+                "parameters": parameters,
+                "connections": {p: [self.same.get(b, b) for b in net] for p, net in pins.items()},
+            }
+            for index, (kind, parameters, pins) in enumerate(used.values())
+        }
+        read = {b for cell in cells.values() for net in cell["connections"].values() for b in net}
+        free = sorted(read - drivers.keys() - {"0", "1", *differs})
+        outputs = {f"claim{n}": [bit] for n, bit in enumerate(bits)} | {"differs": differs}
+        ports = {name: {"direction": "output", "bits": net} for name, net in outputs.items()}
+        ports |= {"free": {"direction": "input", "bits": free}} if free else {}
+        file.write_text(json.dumps({"modules": {"miter": {"ports": ports, "cells": cells}}}))
+        return names
+
+    def cone(self, root, drivers):
+        """The logic behind a bit: as text with its bits numbered afresh, and as cells."""
+        numbers, cells, shape = {"0": "0", "1": "1"}, [drivers[root]], []
+        seen = {id(cells[0])}
+        for kind, parameters, pins in cells:  # grows
+            bits = [self.same.get(bit, bit) for net in pins.values() for bit in net]
+            shape.append((kind, parameters, [*pins], [numbers.setdefault(b, len(numbers)) for b in bits]))
+            for cell in filter(None, map(drivers.get, bits)):
+                if id(cell) not in seen:
+                    seen.add(id(cell))
+                    cells.append(cell)
+        return repr(shape), cells
+
+
+def _interface(netlist):
+    return {name: (direction, len(bits)) for name, (direction, bits) in netlist.ports.items()}
+
+
+def _by_port(bits, ports):
+    return [bits[n * len(bits) // ports : (n + 1) * len(bits) // ports] for n in range(ports)]
