@@ -19,7 +19,7 @@ from qmac.sim.tools.printer.modules import place
 from qmac.sim.tools.synthesis import yosys
 
 _FLATTEN = """
-{read}; hierarchy -top top; proc -norom -noopt; flatten -noscopeinfo
+{read}; hierarchy -top top; proc -norom; flatten -noscopeinfo
 memory_collect; memory_nordff; write_json {side}.json; design -reset
 """
 # Trimmed of their extensions, twin multipliers merge, and so never reach the solver.
