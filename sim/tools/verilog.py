@@ -1,5 +1,6 @@
 """qmac's hardware as Verilog-2005, by the printer."""
 
+import gc
 import linecache
 import re
 import traceback
@@ -102,7 +103,7 @@ def _generate(top: str, build: object, prefix: str, component: Callable[[], Any]
     module = f"{prefix}_{top}"
 
     def make(folder: Path) -> None:
-        with _blaming_the_source():
+        with _blaming_the_source(), _garbage_uncollected():
             text = _HEADER.format(module=module, build=build) + convert(component(), module)
         (folder / f"{module}.v").write_text(text, "utf-8")
 
@@ -110,6 +111,18 @@ def _generate(top: str, build: object, prefix: str, component: Callable[[], Any]
     code += [Path(formats.__file__), Path(__file__)]
     sources = [module, repr(build), version("amaranth"), *(file.read_bytes() for file in code)]
     return cached("verilog", [*sources], make) / f"{module}.v"
+
+
+@contextmanager
+def _garbage_uncollected() -> Iterator[None]:
+    """A large design is millions of live objects, and searching them is a third of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @contextmanager

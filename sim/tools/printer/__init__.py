@@ -5,7 +5,7 @@
 """
 
 from .description import UnprintableError
-from .modules import describe
+from .hierarchy import describe
 from .verilog import to_verilog
 
 __all__ = ["UnprintableError", "describe", "to_verilog"]

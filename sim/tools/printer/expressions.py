@@ -157,6 +157,8 @@ def _gate(condition: Expression, value: Expression, otherwise: Expression) -> Ex
 def with_operands(value: Expression, change: Callable[[Expression], Expression]) -> Expression:
     """`value`, with `change` made to each of its operands."""
     match value:
+        case Operation(Operator.NOT, (operand,)):
+            return negation(change(operand))
         case Operation():
             operands = tuple(map(change, value.operands))
             return Operation(value.operator, operands, value.width, value.signed)

@@ -18,6 +18,7 @@ from .description import (
     Word,
 )
 from .expressions import cut, with_operands
+from .schedule import looped
 from .scope import Scope
 
 _RESULTS = {
@@ -38,17 +39,24 @@ class Naming:
         self._subject = ""
         self.aliases: set[Variable] = set()
         """The variables that stand for a field of another."""
-        self.inlined: dict[Variable, Expression] = {}
+        self._replaced: dict[Variable, Expression] = {}
 
-    def inline_plumbing(self, reads: Counter[Variable]) -> None:
-        """Leave out the plumbing that is read once, or that costs nothing to repeat."""
-        for variable, block in list(self._scope.logic.items()):
+    def drop_plumbing(self, reads: Counter[Variable], outputs: list[Variable]) -> None:
+        """Put expressions in place of the plumbing that is read once, or is cheap to repeat."""
+        logic = self._scope.logic
+        plumbing = self._scope.plumbing - looped(logic)
+        for variable, block in list(logic.items()):
             match block:
-                case (Assign(target, value),) if target in self._scope.plumbing:
+                case (Assign(target, value),) if target in plumbing and not variable.attributes:
                     cheap = not isinstance(value, Operation) or value.operator is Operator.EQUAL
-                    if (cheap or reads[variable] == 1) and not variable.attributes:
-                        self.inlined[variable] = value
-                        del self._scope.logic[variable]
+                    if cheap or reads[variable] == 1:
+                        self._replaced[variable] = value
+                        del logic[variable]
+                # An instance can drive an output itself. Its pin is one read, and this the other.
+                case (Assign(Variable(), Variable() as pin),) if pin in self._scope.driven_pins:
+                    if variable in outputs and reads[pin] == 2:
+                        self._replaced[pin] = variable
+                        del logic[variable]
 
     def block(self, block: Block) -> Block:
         return tuple(map(self._statement, block))
@@ -76,8 +84,8 @@ class Naming:
         return self._named(self._expanded(value))
 
     def _expanded(self, value: Expression) -> Expression:
-        if isinstance(value, Variable) and value in self.inlined:
-            return self._expanded(self.inlined[value])
+        if isinstance(value, Variable) and value in self._replaced:
+            return self._expanded(self._replaced[value])
         return with_operands(value, self._expanded)
 
     def _named(self, value: Expression) -> Expression:
@@ -116,7 +124,8 @@ class Naming:
         whole, field = found
         outer = self._scope.fields[whole]
         path = field.path[len(outer.path) :]
-        if all(word.isdigit() for word in path) and not field.values:
+        plain_element = all(word.isdigit() for word in path) and not field.values
+        if plain_element or (field.members and field.width != value.width):
             return value
         bits = self._scope.field_value(whole, field)
         alias = self._variable(bits, whole.name, *path, signed=field.signed)

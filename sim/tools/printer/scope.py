@@ -18,7 +18,9 @@ class Scope:
         """The statements that give each combinational variable its value."""
         self.plumbing: set[Variable] = set()
         """Variables with no name from the designer, which are better left out than declared."""
-        self.constants: dict[tuple[str, int, int], Constant] = {}
+        self.driven_pins: set[Variable] = set()
+        """The wires from the outputs of instances."""
+        self._constants: dict[tuple[tuple[tuple[int, str], ...], int, int], Constant] = {}
 
     def declare(self, net: Net, *words: str, attributes: bool = True) -> Variable:
         """The variable for `net`. The first words that it is given are its name."""
@@ -55,12 +57,16 @@ class Scope:
     def named(self, value: Constant, holder: Expression) -> Constant:
         """`value`, with the name that it has as a value of `holder`, if any."""
         _, field = self.field_of(holder) or (None, None)
-        if field is None or field.width != value.width or value.value not in field.values:
+        if not (field and field.width == value.width and value.value in dict(field.values)):
             return value
-        key = snake_case(field.values[value.value]).upper(), value.value, value.width
-        if key not in self.constants:
-            self.constants[key] = Constant(value.value, value.width, self.names.claim(key[0]))
-        return self.constants[key]
+        if (key := (field.values, value.value, value.width)) not in self._constants:
+            name = self.names.claim(snake_case(dict(field.values)[value.value]).upper())
+            self._constants[key] = Constant(value.value, value.width, name)
+        return self._constants[key]
+
+    def constants(self) -> tuple[Constant, ...]:
+        """Those that `named` has given, with each enumeration's together."""
+        return tuple(self._constants[key] for key in sorted(self._constants))
 
 
 def _init(net: Net) -> Constant:

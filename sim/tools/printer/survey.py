@@ -1,5 +1,6 @@
 """One look over a whole design: which module drives each signal, and which ones read it."""
 
+import inspect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +13,7 @@ from amaranth.lib import wiring
 
 from .description import Location, UnprintableError
 from .layouts import Field, layout_of
+from .names import snake_case
 
 OUTSIDE = -1
 """The number of the module that drives the top's inputs."""
@@ -71,24 +73,39 @@ class Part:
     uses: dict[int, int] = field(default_factory=dict)
     """How often each operation is used, by its `id`."""
 
-    @property
+    @cached_property
     def source(self) -> Any:
         """The component, under any `ResetInserter` and the like."""
         origins = self.fragment.origins or [self.fragment]
         return next((o for o in origins if isinstance(o, wiring.Component)), origins[0])
 
+    @property
+    def kind(self) -> str:
+        return snake_case(type(self.source).__name__)
+
+    @property
+    def doc(self) -> str:
+        """Amaranth's own docstrings are manuals, of which the first paragraph is enough."""
+        doc = inspect.cleandoc(self.source.__doc__ or "")
+        return doc.partition("\n\n")[0] if self.source.__module__.startswith("amaranth.") else doc
+
     def holds(self, number: int | None) -> bool:
         return number is not None and self.number <= number <= self.last
 
+    def is_crossed_by(self, net: Net) -> bool:
+        """Whether a net that is used in here has to be a port."""
+        if self.holds(net.driver):
+            return not all(map(self.holds, net.usage.readers))
+        return net.driver is not None
+
 
 class Survey:
-    def __init__(self, component: wiring.Component) -> None:
-        fragment = Fragment.get(component, None)
-        self.domain = fragment.domains.get("sync") or ClockDomain("sync")
+    def __init__(self, fragment: Fragment) -> None:
+        domain = fragment.domains.get("sync") or ClockDomain("sync")
+        _require_plain_domain(domain, fragment)
         self._usages: dict[int, Usage] = {}
         self._outputs: list[tuple[Usage, Part]] = []
-        self.clock, self.reset = self.usage(self.domain.clk), self.usage(self.domain.rst)
-        _require_plain_domain(self.domain, fragment)
+        self.clock, self.reset = self.usage(domain.clk), self.usage(domain.rst)
         for usage in (self.clock, self.reset):
             usage.writes.append((range(1), OUTSIDE, False, None))
         self.top = self._part("", fragment, 0)
@@ -174,7 +191,9 @@ class Survey:
 
     def _read(self, part: Part, values: Iterable[Value]) -> None:
         for value in values:
-            if isinstance(value, Signal | ResetSignal):
+            if isinstance(value, Signal) or (
+                isinstance(value, ResetSignal) and value.domain == "sync"
+            ):
                 usage = self.usage(value) if isinstance(value, Signal) else self.reset
                 usage.readers.append(part.number)
                 part.used[usage] = None

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -12,7 +13,6 @@ from .description import (
     Block,
     Choice,
     Constant,
-    Instance,
     Location,
     Memory,
     Module,
@@ -25,6 +25,7 @@ from .wrapping import WIDTH, wrapped
 
 # A comment that starts with one of these is an order to some tool.
 _PRAGMA = re.compile(r"\s*(verilator|synthesis|synopsys|pragma|cadence|ambit)", re.IGNORECASE)
+_MOST_PINS_IN_A_COLUMN = 64
 
 
 class Line(NamedTuple):
@@ -44,7 +45,7 @@ def lines(module: Module) -> list[Line]:
         _declarations(module),
         *map(_memory, module.memories),
         _wires(module),
-        (line for instance in module.instances for line in _instance(instance)),
+        _instances(module),
         _always(module, module.clocked, ()),
         _always(module, module.clocked_kept, (("keep", 1),)),
     ]
@@ -111,15 +112,14 @@ def _memory(memory: Memory) -> Iterator[Line]:
     yield from _attributes(memory.attributes)
     yield Line(f"reg [{memory.width - 1}:0] {name} [0:{depth - 1}];")
     yield Line(f"integer {index};")
-    fill = [
-        f"{name}[{address}] = {literal(Constant(word, memory.width))};"
-        for address, word in enumerate(memory.init)
-        if word
-    ]
-    if len(fill) < depth:
-        loop = f"for ({index} = 0; {index} < {depth}; {index} = {index} + 1)"
-        fill.insert(0, f"{loop} {name}[{index}] = 0;")
-    yield from _under("initial", None, list(map(Line, fill)), bare=len(fill) == 1)
+    yield Line("initial begin")
+    if not all(memory.init):
+        yield Line(f"  for ({index} = 0; {index} < {depth}; {index} = {index} + 1)")
+        yield Line(f"    {name}[{index}] = 0;")
+    for address, word in enumerate(memory.init):
+        if word:
+            yield Line(f"  {name}[{address}] = {literal(Constant(word, memory.width))};")
+    yield Line("end")
 
 
 def _wires(module: Module) -> Iterator[Line]:
@@ -140,10 +140,19 @@ def _wires(module: Module) -> Iterator[Line]:
         yield Line(f"{start} = {assigned(wire.value, target)};", wire.location)
 
 
-def _instance(instance: Instance) -> Iterator[Line]:
-    pins = zip(instance.module.ports, instance.connections, strict=True)
-    connections = ", ".join(f".{port.name}({expression(net)})" for port, net in pins)
-    yield Line(f"{instance.module.name} {instance.name} ({connections});")
+def _instances(module: Module) -> Iterator[Line]:
+    """A pin to a line, unless there are very many, or the module has several instances."""
+    counts = Counter(instance.module for instance in module.instances)
+    for instance in module.instances:
+        head = f"{instance.module.name} {instance.name} ("
+        pairs = zip(instance.module.ports, instance.connections, strict=True)
+        pins = [f".{port.name}({expression(net)})" for port, net in pairs]
+        if counts[instance.module] > 1 or len(pins) > _MOST_PINS_IN_A_COLUMN:
+            yield Line(f"{head}{', '.join(pins)});")
+        else:
+            yield from map(
+                Line, [head, *(f"  {pin}{',' * (pin != pins[-1])}" for pin in pins), ");"]
+            )
 
 
 def _always(module: Module, block: Block, attributes: Attributes) -> Iterator[Line]:
@@ -174,12 +183,21 @@ def _block(block: Block, temporaries: set[Variable]) -> Iterator[Line]:
 def _if_chain(chain: Choice, temporaries: set[Variable]) -> list[Line]:
     """Either every arm has `begin` and `end`, or none does."""
     result: list[Line] = []
-    bare = all(map(_is_simple, chain.arms))
-    for arm in chain.arms:
+    arms = _unnested(chain.arms)
+    bare = all(map(_is_simple, arms))
+    for arm in arms:
         words = [result.pop().text] if result and not bare else []
         words += ["else"] * bool(result) + [f"if ({expression(test)})" for test in arm.tests]
         result += _arm(" ".join(words), arm, temporaries, bare)
     return result
+
+
+def _unnested(arms: tuple[Arm, ...]) -> tuple[Arm, ...]:
+    """The `else` of a reset that holds just an `if` is an `else if`. The designer's stays."""
+    match arms[-1]:
+        case Arm((), (Choice(None, inner),), None):
+            return arms[:-1] + inner
+    return arms
 
 
 def _is_simple(arm: Arm) -> bool:

@@ -118,6 +118,11 @@ def _is_sign_extension(value: Expression) -> bool:
 
 def _write(value: Expression, signed: bool, sized: bool = False) -> _Text:
     """Part of a tree. If `signed`, so is the text. If `sized`, a target gives the tree's width."""
+    match value:
+        case Operation(Operator.EXTEND, (Slice(Variable() as whole, start, bits),), width, copies):
+            if start + bits == width == whole.width and copies <= signed:
+                shifted = f"{_write(whole, signed).code} {'>>>' if copies else '>>'} {start}"
+                return _Text(shifted, _SHIFT, signed or whole.signed)
     if isinstance(value, Constant) and not value.name:
         code = literal(value, signed)
         return _Text(code, _UNARY if code.startswith("-") else _ATOM, signed)

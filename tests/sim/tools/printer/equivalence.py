@@ -15,7 +15,7 @@ from amaranth.hdl._ir import PortDirection
 from amaranth.lib import wiring
 
 from qmac.sim.tools.printer import to_verilog
-from qmac.sim.tools.printer.modules import place
+from qmac.sim.tools.printer.hierarchy import place
 from qmac.sim.tools.synthesis import yosys
 
 _FLATTEN = """
@@ -178,7 +178,9 @@ class Miter:
         writes = (_by_port(pins[f"WR_{pin}"], ports) for pin in ("ADDR", "DATA", "EN"))
         for at, data, enables in zip(*writes, strict=True):
             hit = self.cell("$eq", at, address, 1) * len(word)
-            changes = self.cell("$and", self.cell("$xor", word, data), self.cell("$and", enables, hit))
+            changes = self.cell(
+                "$and", self.cell("$xor", word, data), self.cell("$and", enables, hit)
+            )
             word = self.cell("$xor", word, changes)
         return word
 
@@ -224,7 +226,9 @@ class Miter:
         seen = {id(cells[0])}
         for kind, parameters, pins in cells:  # grows
             bits = [self.same.get(bit, bit) for net in pins.values() for bit in net]
-            shape.append((kind, parameters, [*pins], [numbers.setdefault(b, len(numbers)) for b in bits]))
+            shape.append(
+                (kind, parameters, [*pins], [numbers.setdefault(b, len(numbers)) for b in bits])
+            )
             for cell in filter(None, map(drivers.get, bits)):
                 if id(cell) not in seen:
                     seen.add(id(cell))

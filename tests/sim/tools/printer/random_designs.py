@@ -124,7 +124,9 @@ class RandomDesign(wiring.Component):
                 return rng.choice(self.readable)
             shape = self.shape()
             return Const(rng.choice((0, 1, -1, rng.getrandbits(shape.width))), shape)
-        value = self.operation(depth - 1)[:WIDEST] if rng.random() < 0.1 else self.operation(depth - 1)
+        value = (
+            self.operation(depth - 1)[:WIDEST] if rng.random() < 0.1 else self.operation(depth - 1)
+        )
         value = value if len(value) <= WIDEST else value[:WIDEST]
         self.made.append(value)
         return value
