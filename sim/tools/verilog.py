@@ -18,6 +18,8 @@ from ...rtl.ports import Build, Top
 from .cache import cached
 
 PREFIX = "qmac"
+NPU = "npu"
+"""The name of the one top that is not a `Top`, since its ports are not streams."""
 _PRINTER = Path(__file__).with_name("printer")
 
 # Verilator reads its waivers from the file itself.
@@ -91,7 +93,7 @@ def generate_npu(build: NpuBuild, prefix: str = PREFIX) -> Path:
 
         return Npu(build)
 
-    return _generate("npu", build, prefix, component)
+    return _generate(NPU, build, prefix, component)
 
 
 def _generate(top: str, build: object, prefix: str, component: Callable[[], Any]) -> Path:

@@ -16,7 +16,10 @@ from .twins import Twins
 
 def describe(component: wiring.Component, name: str) -> Module:
     """`component` as the module `name`. The names of the modules under it start with `name` too."""
-    return place(Fragment.get(component, None), name).module
+    fragment = Fragment.get(component, None)
+    top = place(fragment, name).module
+    refuse_loops(top, fragment)
+    return top
 
 
 def place(fragment: Fragment, name: str) -> Placed:
@@ -40,6 +43,4 @@ def place(fragment: Fragment, name: str) -> Placed:
             distinct[content] = replace(placed.module, name=name_for(part))
         return placed._replace(module=distinct[content])
 
-    top = built(survey.top)
-    refuse_loops(top.module, fragment)
-    return top
+    return built(survey.top)

@@ -39,16 +39,14 @@ def accesses(instance: MemoryInstance, memory: Memory, lower: Lowering) -> tuple
     def lanes(port: Any) -> Iterator[tuple[Expression, int, Expression]]:
         """The enable, the first bit and the data of each part that is written on its own."""
         data, enables, width = lower.value(port._data), lower.value(port._en), port._granularity
-        inside = lower.value(port._addr < depth)
         for lane in range(enables.width):
-            enable = make.operate(Operator.AND, cut(enables, lane, 1), inside)
-            yield enable, lane * width, cut(data, lane * width, width)
+            yield cut(enables, lane, 1), lane * width, cut(data, lane * width, width)
 
     for port in instance._write_ports:
         for enable, start, data in lanes(port):
             clocked += when(enable, (Assign(cut(word(port), start, data.width), data, at),), at)
     for port in instance._read_ports:
-        # Past the last word, Amaranth's simulator reads 0.
+        # Past the last word, a write does nothing, and a read gives 0 where Verilog would give X.
         stored = make.mux(lower.value(port._addr < depth), word(port), Constant(0, memory.width))
         read = lower.assign(port._data, stored, at)
         for writer in (instance._write_ports[index] for index in port._transparent_for):

@@ -48,7 +48,7 @@ class Naming:
         for variable, block in list(logic.items()):
             match block:
                 case (Assign(target, value),) if target in plumbing and not variable.attributes:
-                    cheap = not isinstance(value, Operation) or value.operator is Operator.EQUAL
+                    cheap = _is_named(value) or getattr(value, "operator", None) is Operator.EQUAL
                     if cheap or reads[variable] == 1:
                         self._replaced[variable] = value
                         del logic[variable]
@@ -101,7 +101,7 @@ class Naming:
                 return replace(value, operands=(whole, self._named(offset)))
             case Operation(Operator.EXTEND, (narrow,), _, True) if narrow.width > 1:
                 narrow = self._named(narrow)  # its sign will be sliced off
-                if isinstance(narrow, Operation):
+                if not _is_named(narrow):
                     narrow = self._variable(narrow, signed=True)
                 return replace(value, operands=(narrow,))
             case Operation(Operator.EQUAL | Operator.UNEQUAL, operands):
@@ -142,3 +142,7 @@ class Naming:
             self._made[value] = variable = self._scope.temporary(words, value.width, signed)
             self._scope.logic[variable] = (Assign(variable, value),)
         return self._made[value]
+
+
+def _is_named(value: Expression) -> bool:
+    return isinstance(value.value if isinstance(value, Slice) else value, Variable | Constant)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from amaranth.hdl import ClockDomain, Fragment, ResetSignal, Signal, Value
+from amaranth.hdl import ClockDomain, Fragment, Module, ResetSignal, Signal, Value
 from amaranth.hdl import _ast as ast
 from amaranth.hdl._mem import MemoryInstance
 from amaranth.lib import wiring
@@ -81,7 +81,8 @@ class Part:
 
     @property
     def kind(self) -> str:
-        return snake_case(type(self.source).__name__)
+        bare = isinstance(self.source, Module) and self.name
+        return bare or snake_case(type(self.source).__name__)
 
     @property
     def doc(self) -> str:
@@ -144,11 +145,10 @@ class Survey:
                 usage = self.usage(signal)
                 part.declared[usage] = tuple(map(str, path))
                 usage.whole |= part.number == 0
+                usage.readers.append(part.number)  # it must get here, wherever it is driven
                 if member.flow is wiring.Out:
                     self._outputs.append((usage, part))
-                    continue
-                usage.readers.append(part.number)
-                if part.number == 0:
+                elif part.number == 0:
                     usage.writes.append((range(len(signal)), OUTSIDE, False, None))
 
     def _memory(self, part: Part, name: str, memory: MemoryInstance) -> None:

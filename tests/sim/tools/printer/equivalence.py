@@ -161,34 +161,41 @@ class Miter:
     def require(self, name, theirs, ours):
         self.faults += [name] * (theirs != ours)
 
-    def pair_memories(self, name, *sides):
-        """Reads have the same addresses, and writes do the same to any one word."""
-        (theirs, their_pins), (ours, our_pins) = sides
-        for key in ("SIZE", "WIDTH", "OFFSET", "INIT", "RD_PORTS"):
-            self.require(f"{name}'s {key}", theirs[key], ours[key])
-        self.same.update(zip(our_pins["RD_DATA"], their_pins["RD_DATA"], strict=False))
-        size, width = int(theirs["SIZE"], 2), int(theirs["WIDTH"], 2)
-        address, word = self.free((size - 1).bit_length()), self.free(width)
-        reads = [_by_port(pins["RD_ADDR"], int(each["RD_PORTS"], 2)) for each, pins in sides]
-        self.claims += [(f"a read of {name}", *pair) for pair in zip(*reads, strict=False)]
-        self.claims.append((name, *(self.written(address, word, *side) for side in sides)))
+    def pair_memories(self, name, standard, printed):
+        """They hold the same words, whatever those are, and writes do the same to any one."""
+        for key in ("SIZE", "WIDTH", "OFFSET", "INIT"):
+            self.require(f"{name}'s {key}", standard[0][key], printed[0][key])
+        size, width = (int(standard[0][key], 2) for key in ("SIZE", "WIDTH"))
+        earlier = []
+        for side in (standard, printed):
+            for at, data in _memory_ports(*side, "RD", "ADDR", "DATA"):
+                word = self.free(width)
+                for other_at, other_word in earlier:
+                    word = self.choose(self.cell("$eq", at, other_at, 1) * width, other_word, word)
+                earlier.append((at, word))
+                # Past the last word the standard side may read anything, so let that be 0.
+                inside = self.cell("$lt", at, [*f"{size:b}"[::-1]], 1) * width
+                past = ["0"] * width if side is standard else self.free(width)
+                self.choose(inside, word, past, y=data)
 
-    def written(self, address, word, parameters, pins):
-        ports = int(parameters["WR_PORTS"], 2)
-        writes = (_by_port(pins[f"WR_{pin}"], ports) for pin in ("ADDR", "DATA", "EN"))
-        for at, data, enables in zip(*writes, strict=True):
-            hit = self.cell("$eq", at, address, 1) * len(word)
-            changes = self.cell(
-                "$and", self.cell("$xor", word, data), self.cell("$and", enables, hit)
-            )
-            word = self.cell("$xor", word, changes)
-        return word
+        address, before, after = self.free((size - 1).bit_length() or 1), self.free(width), []
+        for side in (standard, printed):
+            word = before
+            for at, data, enables in _memory_ports(*side, "WR", "ADDR", "DATA", "EN"):
+                hits = self.cell("$and", enables, self.cell("$eq", at, address, 1) * width)
+                word = self.choose(hits, data, word)
+            after.append(word)
+        self.claims.append((name, *after))
+
+    def choose(self, selects, yes, no, y=None):
+        """Bit by bit."""
+        return self.cell("$xor", no, self.cell("$and", selects, self.cell("$xor", yes, no)), y=y)
 
     def free(self, width):
         return [next(self.numbers) for _ in range(width)]
 
-    def cell(self, kind, a, b, width=None):
-        y = self.free(width or len(a))
+    def cell(self, kind, a, b, width=None, y=None):
+        y = y or self.free(width or len(a))
         sizes = {"A_WIDTH": len(a), "B_WIDTH": len(b), "Y_WIDTH": len(y)}
         self.logic.append((kind, sizes | {"A_SIGNED": 0, "B_SIGNED": 0}, {"A": a, "B": b, "Y": y}))
         return y
@@ -240,5 +247,8 @@ def _interface(netlist):
     return {name: (direction, len(bits)) for name, (direction, bits) in netlist.ports.items()}
 
 
-def _by_port(bits, ports):
-    return [bits[n * len(bits) // ports : (n + 1) * len(bits) // ports] for n in range(ports)]
+def _memory_ports(parameters, pins, kind, *roles):
+    ports = int(parameters[f"{kind}_PORTS"], 2)
+    for n in range(ports):
+        nets = (pins[f"{kind}_{role}"] for role in roles)
+        yield [bits[n * len(bits) // ports : (n + 1) * len(bits) // ports] for bits in nets]

@@ -23,7 +23,7 @@ def ports_of(component, flow):
     return {"_".join(map(str, path)): Value.cast(v) for path, m, v in members if m.flow is flow}
 
 
-def stimulus(component, clocks, seed):
+def stimulus(component, clocks, seed, resets):
     """The inputs on each clock, with many extreme values, and now and then a reset."""
     rng = random.Random(seed)
 
@@ -33,7 +33,7 @@ def stimulus(component, clocks, seed):
 
     inputs = ports_of(component, wiring.In)
     return [
-        {"rst": int(rng.random() < 0.05)} | {name: bits(len(v)) for name, v in inputs.items()}
+        {"rst": int(rng.random() < resets)} | {name: bits(len(v)) for name, v in inputs.items()}
         for _ in range(clocks)
     ]
 
@@ -77,9 +77,9 @@ def on_icarus(component, clocks, folder):
     return [{n: int(v, 16) for n, v in zip(outputs, row.split(), strict=True)} for row in rows]
 
 
-def assert_same_behaviour(make, folder, clocks=40, seed=0):
+def assert_same_behaviour(make, folder, clocks=40, seed=0, resets=0.05):
     """`make` gives a new component each time."""
-    inputs = stimulus(component := make(), clocks, seed)
+    inputs = stimulus(component := make(), clocks, seed, resets)
     expected, actual = on_amaranth(component, inputs), on_icarus(make(), inputs, folder)
     for clock, (wanted, given) in enumerate(zip(expected, actual, strict=True)):
         assert given == wanted, f"on clock {clock} of {folder / 'top.v'}, with {inputs[clock]}"
