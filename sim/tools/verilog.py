@@ -4,6 +4,7 @@ import gc
 import linecache
 import re
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,6 +21,7 @@ from .cache import cached
 PREFIX = "qmac"
 NPU = "npu"
 """The name of the one top that is not a `Top`, since its ports are not streams."""
+_RTL = Path(rtl.__file__).parent
 _PRINTER = Path(__file__).with_name("printer")
 
 # Verilator reads its waivers from the file itself.
@@ -109,7 +111,7 @@ def _generate(top: str, build: object, prefix: str, component: Callable[[], Any]
             text = _HEADER.format(module=module, build=build) + convert(component(), module)
         (folder / f"{module}.v").write_text(text, "utf-8")
 
-    code = [*sorted(Path(rtl.__file__).parent.rglob("*.py")), *sorted(_PRINTER.glob("*.py"))]
+    code = [*sorted(_RTL.rglob("*.py")), *sorted(_PRINTER.glob("*.py"))]
     code += [Path(formats.__file__), Path(__file__)]
     sources = [module, repr(build), version("amaranth"), *(file.read_bytes() for file in code)]
     return cached("verilog", [*sources], make) / f"{module}.v"
@@ -130,33 +132,29 @@ def _garbage_uncollected() -> Iterator[None]:
 @contextmanager
 def _blaming_the_source() -> Iterator[None]:
     """Turn an error in someone's Amaranth into a short one that starts with their line."""
+    from amaranth.hdl import UnusedElaboratable
+
+    from .printer import UnprintableError
+
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        if not (location := _location(error)):
-            raise
-        file, line = location
-        cause = error.msg if isinstance(error, SyntaxError) else error
-        kind = "" if hasattr(error, "location") else f"{type(error).__name__}: "
-        source = linecache.getline(file, line).strip()
-        raise InputError(f"{file}:{line}: {kind}{cause}\n    {source}") from error
-
-
-def _location(error: Exception) -> tuple[str, int] | None:
-    """The innermost line of the design that is to blame. A fault of the printer's has none."""
-    import amaranth.hdl
-
-    if isinstance(error, SyntaxError) and error.filename and error.lineno:
-        return error.filename, error.lineno
-    libraries = (Path(amaranth.hdl.__file__).parents[1], Path(__file__).parent)
-    libraries += (Path(traceback.__file__).parent / "contextlib.py",)
-    frames = [(f.filename, f.lineno or 0) for f in traceback.extract_tb(error.__traceback__)]
-    for file, line in filter(None, [getattr(error, "location", None), *reversed(frames)]):
-        if Path(file).is_file() and not any(map(Path(file).is_relative_to, libraries)):
-            return file, line
-    return getattr(error, "location", None)
+        frames = traceback.extract_tb(error.__traceback__)
+        blamed = [(f.filename, f.lineno) for f in frames if Path(f.filename).is_relative_to(_RTL)]
+        cause = f"{type(error).__name__}: {error}"
+        if isinstance(error, UnprintableError):
+            blamed, cause = [error.location or ("the design", 0)], str(error)
+        elif isinstance(error, SyntaxError) and error.filename:
+            blamed, cause = [(error.filename, error.lineno)], f"{type(error).__name__}: {error.msg}"
+        if not blamed:
+            raise  # the fault is the printer's own
+        # Or Amaranth would go on to complain of each component that it never reached.
+        warnings.simplefilter("ignore", UnusedElaboratable)
+        file, line = blamed[-1]
+        source = linecache.getline(file, line or 0).strip()
+        raise InputError(f"{file}:{line}: {cause}\n    {source}") from error
 
 
 def core_file(top: str, build: object, module: str) -> str:

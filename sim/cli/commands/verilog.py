@@ -17,9 +17,7 @@ from ..reports.display import print_json, say
 @click.option(
     "-o", "--output", type=options.OUTPUT_FOLDER, required=True, help="The folder to write to."
 )
-@click.option(
-    "--top", type=options.choice(Top, [NPU]), default="accelerator", show_default=True
-)
+@click.option("--top", type=options.choice(Top, [NPU]), default="accelerator", show_default=True)
 @click.option(
     "--prefix",
     default=PREFIX,
