@@ -72,7 +72,7 @@ def test_on_a_phone_the_waveform_is_in_sight_of_its_buttons(any_page, section):
     figure.locator(".slider").evaluate("slider => slider.scrollIntoView()")
     for _ in range(int(figure.get_by_role("slider").get_attribute("max"))):
         expect(figure.locator(".cursor")).to_be_in_viewport(ratio=0.95)
-        figure.get_by_label("Step forward").click()
+        figure.get_by_label("Step forward").dispatch_event("click")  # which scrolls nothing
     figure.locator(".source").scroll_into_view_if_needed()
     expect(figure.get_by_label("Step forward")).to_be_in_viewport()
     assert any_page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -15,12 +15,11 @@ pytestmark = pytest.mark.browser
 
 def test_a_typed_problem_is_worked_and_kept_in_the_address(any_page):
     page, scale = any_page, any_page.locator("#scale")
-    for label, text in {"lowest real": "− 1,08", "highest real": "2,12", "real r": "6/2"}.items():
-        scale.get_by_label(label, exact=True).fill(text)
-    scale.get_by_label("bits", exact=True).fill("2")
     scale.locator("[name=sign]").select_option("signed")
-    page.get_by_label("terms", exact=True).fill("30000, 10000, −20000")
-    page.locator("[name=sum-bits]").fill("16")
+    typed = {"low": "− 1,08", "high": "2,12", "bits": "2", "r": "6/2"}
+    for name, text in (typed | {"terms": "30000, 10000, −20000", "sum-bits": "16"}).items():
+        page.locator(f"[name={name}]").press("ControlOrMeta+a")
+        page.keyboard.type(text)
     page.locator("#accumulator").get_by_label("Step forward").click()
     page.wait_for_function("() => location.hash.includes('sum-clock=2')")
     page.reload()

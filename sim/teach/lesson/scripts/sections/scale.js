@@ -21,11 +21,13 @@ drawers.scale = () => {
   Object.assign(scaleSlider, { min, max, value }).setAttribute("aria-valuetext", inFull(r));
 
   const working = valueSection(problem, r, hardware);
+  const roundsAlike = hardware.rounded === paper.round(r.over(paper.scale));
   return {
     lines: numberLines(paper, axis(from.float, to.float), r, hardware.code),
     tiles: tiles(paper, r),
     story: html`<b>${working.title}.</b> The circuit gives
-      <b class="saturate">${byMode.saturate.code}</b> saturating and <b class="wrap">${byMode.wrap.code}</b> wrapping.`,
+      <b class="saturate">${byMode.saturate.code}</b> saturating and <b class="wrap">${byMode.wrap.code}</b> wrapping.
+      ${roundsAlike ? "" : `In float32 it rounds to ${hardware.rounded}: the working says why.`}`,
     working: [scaleSection(problem), working].map(workingSection),
     source: sourceListing(SOURCES.clamp, forEachMode((mode) => byMode[mode].taken)),
   };
@@ -42,7 +44,7 @@ function tiles(paper, r) {
     "divide by S": figure(r.over(paper.scale), 4),
     round: paper.round(r.over(paper.scale)),
     "add Z": paper.unclamped(r),
-    [`${paper.problem.overflow} to q`]: paper.code(r),
+    "clamp to q": paper.code(r),
     dequantize: figure(real, 4),
     error: figure(r.minus(real).size, 3),
   };
