@@ -35,5 +35,6 @@ def scaling_of(flags: dict[str, Any]) -> Scaling:
             raise InputError(f"explain has no flag {name!r}: choose from {', '.join(names)}")
         if value is not None:
             _CHECKS.get(name, partial(instance, kind=str))(name, value)
-    ends = flags.get("range")
-    return Scaling(**flags | {"range": None if ends is None else tuple(ends)})
+    if flags.get("range") is not None:
+        flags = flags | {"range": tuple(flags["range"])}
+    return Scaling(**flags)

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from amaranth.hdl import signed
 from amaranth.lib import data, wiring
 
-from ....model import INT32, Overflow, get_profile
+from ....model import INT32, InputError, Overflow, get_profile
 from ....model.formats import ACCUMULATOR_BITS, CODE_BITS
 from ....model.profiles import DEFAULT_PROFILE
 from ....rtl.array.cell import MacCell, fit
@@ -20,7 +21,14 @@ from ....rtl.quantize.divider import FRACTION_BITS
 from ....rtl.quantize.quantizer import Quantizer
 from ...tools.printer import describe
 from ...tools.printer.description import Location
-from ...tools.printer.javascript import to_javascript
+from ...tools.printer.javascript import signals_of, to_javascript
+
+# What scripts/hardware/benches.js reads of each kind of circuit.
+_PROBES = {
+    Quantizer: ["o_valid", "o_y", "trimmer.o_value", "clamp.o_value"],
+    Clamp: ["o_valid", "o_code", "o_overflowed"],
+    MacCell: ["x", "w", "product", "last", "acc", "overflowed", "result", "result_overflowed"],
+}
 
 
 class Translation(NamedTuple):
@@ -42,10 +50,7 @@ def translate() -> Translation:
     for bits in ACCUMULATOR_BITS:
         components[f"cell{bits}"] = MacCell(bits)
         components[f"wide_cell{bits}"] = MacCell(bits, signed(INT32.bits))
-    designs = (
-        f"{name}: {to_javascript(describe(component, name), watched)}"
-        for name, component in components.items()
-    )
+    designs = (f"{name}: {_design(each, watched)}" for name, each in components.items())
     profile = get_profile(DEFAULT_PROFILE)
     modes = (*Overflow, profile.quantize_method, profile.quantize_rounding)
     return Translation(
@@ -61,6 +66,14 @@ def translate() -> Translation:
             "FRACTION_BITS": FRACTION_BITS,
         },
     )
+
+
+def _design(component: wiring.Component, watched: dict[Location, str]) -> str:
+    kind = type(component)
+    module = describe(component, kind.__name__)
+    if missing := set(_PROBES[kind]) - signals_of(module).keys():
+        raise InputError(f"the lesson shows the signal {min(missing)}, which {kind.__name__} lacks")
+    return f"{{probes: {json.dumps(_PROBES[kind])}, ...{to_javascript(module, watched)}}}"
 
 
 def _fields(settings: data.View) -> dict[str, tuple[int, int]]:
@@ -79,16 +92,19 @@ def _listing(function: Callable[..., object]) -> _Listing:
     start = block.body[isinstance(block, ast.FunctionDef) and bool(function.__doc__)].lineno
     end = max(statement.end_lineno for statement in block.body if _is_branch(statement))
 
-    path, branch_of, branches = Path(*Path(file).parts[-3:]).as_posix(), {}, {}
+    branch_of: dict[int, str] = {}
+    branches: dict[Location, str] = {}
     for branch in filter(_is_branch, ast.walk(block)):  # the outer ones come first
         assert isinstance(branch, ast.With) and branch.end_lineno
-        name = branches[file, first + branch.lineno - 1] = str(first + branch.lineno - 1)
+        line = first + branch.lineno - 1
+        name = branches[file, line] = f"{function.__name__}:{line}"
         branch_of |= dict.fromkeys(range(branch.lineno, branch.end_lineno + 1), name)
     texts = textwrap.dedent("".join(lines[start - 1 : end])).splitlines()
     shown = [
         {"number": first + number - 1, "text": text, "branch": branch_of.get(number)}
         for number, text in enumerate(texts, start)
     ]
+    path = Path(*Path(file).parts[-3:]).as_posix()
     return _Listing({"file": path, "lines": shown}, branches)
 
 

@@ -61,22 +61,25 @@ _EXACT = {
 def to_javascript(top: Module, watched: Mapping[Location, str] | None = None) -> str:
     """An expression for the circuit. A branch at a `watched` location adds its name to `taken`."""
     places = list(_Place(top, "", watched or {}).and_those_under())
-    signals = {
-        place.path + variable.name: [variable.width, variable.signed, str(variable.init)]
-        for place in places
-        for variable in place.variables()
-    }
     wires = {name: (value, reads) for place in places for name, value, reads in place.wires()}
     order = TopologicalSorter({target: reads for target, (_, reads) in wires.items()})
     settle = [f"{name} = {wires[name][0]};" for name in order.static_order() if name in wires]
     clock = [line for place in places for line in place.clocked()]
     return "\n".join(
         [
-            f"{{signals: {json.dumps(signals)},",
+            f"{{signals: {json.dumps(signals_of(top))},",
             *("settle(s) {", *settle, "},"),
             *("clock(s, next, taken) {", *clock, "}}"),
         ]
     )
+
+
+def signals_of(top: Module) -> dict[str, tuple[int, bool, str]]:
+    return {
+        place.path + variable.name: (variable.width, variable.signed, str(variable.init))
+        for place in _Place(top, "", {}).and_those_under()
+        for variable in place.variables()
+    }
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,7 @@ class _Place:
         for number, arm in enumerate(choice.arms):
             condition = " || ".join(subject + self.value(test) for test in arm.tests)
             yield "else " * (number > 0) + (f"if ({condition}) {{" if arm.tests else "{")
-            if arm.location in self.watched:
+            if arm.location and arm.location in self.watched:
                 yield f"taken.add({json.dumps(self.watched[arm.location])});"
             yield from self._block(arm.body)
             yield "}"

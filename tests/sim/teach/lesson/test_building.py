@@ -5,8 +5,9 @@ from functools import cache
 import pytest
 
 from qmac.model import Format
+from qmac.rtl.quantize.quantizer import Quantizer
 from qmac.sim.teach.answers import Answer
-from qmac.sim.teach.lesson import exercises, own_example, scale
+from qmac.sim.teach.lesson import circuits, exercises, own_example, scale
 
 
 def test_the_page_is_one_small_file(qmac, tmp_path):
@@ -32,6 +33,12 @@ def test_the_page_is_one_small_file(qmac, tmp_path):
 )
 def test_bad_input_writes_nothing(qmac, tmp_path, arguments, cause):
     assert cause in qmac.refusal("lesson", *arguments)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_signal_that_the_design_has_lost_stops_the_build(qmac, tmp_path, monkeypatch):
+    monkeypatch.setitem(circuits._PROBES, Quantizer, ["renamed"])
+    assert "the signal renamed, which Quantizer lacks" in qmac.refusal("lesson")
     assert not list(tmp_path.iterdir())
 
 

@@ -59,9 +59,10 @@ def test_every_operator_equals_amaranths_simulator(page):
     simulator.add_clock(1e-6)
     simulator.add_testbench(bench)
     simulator.run()
+    translated = to_javascript(describe(Everything(), "everything"))
     script = f"""clocks => {{
-      const circuit = new Circuit({to_javascript(describe(Everything(), "everything"))});
-      return clocks.map(inputs => String(circuit.tick(inputs, ["y"]).y));
+      const circuit = new Circuit({{probes: ["y"], ...{translated}}});
+      return clocks.map(inputs => String(circuit.tick(inputs).y));
     }}"""
     typed = [{name: str(value) for name, value in inputs.items()} for inputs in clocks]
     assert list(map(int, page.evaluate(script, typed))) == expected

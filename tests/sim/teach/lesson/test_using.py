@@ -188,6 +188,19 @@ def test_stepping_the_array_from_its_start_builds_the_lectures_sums(page):
     expect(array.get_by_role("slider")).to_have_value("2")
 
 
+def test_each_addition_of_a_cell_is_told_and_lit(page):
+    small = {"x": "10 10 -10", "w": "10; 10; 100", "array_bits": 8}
+    told = [
+        "0 + 100 = 100.",
+        "200 overflows: it stops at 127.",
+        "-873 overflows: it stops at -128.",
+    ]
+    for clock, (story, line) in enumerate(zip(told, ("total", "top", "bottom"), strict=True), 4):
+        array = follow(page, "array", array_clock=clock, **small)
+        assert texts(array.locator("[data-draw=addition]"))[0].endswith(story)
+        assert line in lit(array, "saturate")
+
+
 def test_play_runs_to_the_end(page):
     page.clock.install()
     array = page.locator("#array")

@@ -17,13 +17,13 @@ class Circuit {
     return signed ? BigInt.asIntN(width, this.state[name]) : this.state[name];
   }
 
-  // One clock. It gives the signals in `watched` as the rising edge finds them, and the branches taken.
-  tick(inputs, watched) {
+  // One clock. It gives the design's probed signals as the rising edge finds them, and the branches taken.
+  tick(inputs) {
     const [next, taken] = [{}, new Set()];
     this.set(inputs);
     this.design.settle(this.state);
     this.design.clock(this.state, next, taken);
-    const seen = Object.fromEntries(watched.map((name) => [name, this.get(name)]));
+    const seen = Object.fromEntries(this.design.probes.map((name) => [name, this.get(name)]));
     Object.assign(this.state, next);
     return { ...seen, taken };
   }

@@ -39,7 +39,8 @@ function arrayStory(now, depth) {
 function additionOn(clocks, now, depth, format, mode) {
   const k = now - CELL_LAG;
   if (k < 0 || k >= depth) return "No product of this matmul is added on this clock.";
-  return `${addition(k, clocks[now].acc, clocks[now].product, clocks[now].fitted, format, mode)[1]}.`;
+  const { acc, product, last } = clocks[now];
+  return `${addition(k, acc, product, clocks[now + 1][last ? "result" : "acc"], format, mode)[1]}.`;
 }
 
 function cellGrid(x, w, cells, now, picked) {
