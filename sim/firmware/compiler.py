@@ -10,7 +10,8 @@ from ...model.arrays import Array
 from ...model.network import Plan, Tensor
 from ...model.network.graph import ANY_SIZE, Node, blaming
 from ...model.network.operators import Call, Composite, Expansion, RuntimeStep, expand
-from ...model.network.ops import composites, movement
+from ...model.network.ops import movement
+from ...model.network.ops.composites import Late
 from ...model.network.ops.elementwise import Add, Lookup, Quantize, same_rank
 from ...model.network.ops.softmax import Softmax
 from ...rtl.npu.build import NpuBuild
@@ -30,7 +31,6 @@ _MOVES = (
     | movement.Stack
     | movement.Resample
 )
-_REARRANGED = (composites.Reshaped, composites.ChannelsFirst, composites.TransposedConvolution)
 MAX_AXES = 6
 
 
@@ -96,7 +96,7 @@ class _Compiler:
             addresses = [moved.values, *moved.others]
             free = all(in_order(each, results[0].itemsize) for each in addresses)
             worker = Worker.NOBODY if free else Worker.DRIVER
-        elif self._npu_takes(operator, expansion):
+        elif self._npu_takes(node, expansion):
             outputs = [each.values for each in computed]
             worker, addresses = Worker.NPU, [self._on_npu(node, operands, expansion, outputs)]
         elif step := self._in_driver(operator, examples[0]):
@@ -172,8 +172,9 @@ class _Compiler:
         self.steps.append(step)
         return addresses
 
-    def _npu_takes(self, operator: object, expansion: Expansion) -> bool:
-        if isinstance(operator, Composite) and not isinstance(operator, _REARRANGED):
+    def _npu_takes(self, node: Node, expansion: Expansion) -> bool:
+        operator = node.operator
+        if isinstance(operator, Late) or (isinstance(operator, Composite) and len(node.inputs) > 1):
             return False  # its calls depend on what its operands hold
         return all(packing.takes(_broadcast(call), self.build) for call in expansion.calls)
 
