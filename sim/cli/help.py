@@ -10,7 +10,8 @@ _GROUPS = {
     "Your design": "--top --port --clock --reset --reset-n --include --define --param --driver",
     "Scales and codes": "--x-scale --w-scale --y-scale --x-zero-point --w-zero-point "
     "--y-zero-point --scale --zero-point --range --scheme --axis --multiplier --shift --bits "
-    "--signed --activation-min --activation-max --per-channel --per-token --outliers",
+    "--signed --activation-min --activation-max --per-channel --per-token --outliers "
+    "--compare",
     "Arithmetic": "--profile --method --rounding --overflow --acc-overflow",
     "Hardware": "--on --rows --cols --acc-bits --lanes --code-bits --bus-bits --buffer-kib "
     "--memory-latency --rtl --cocotb",

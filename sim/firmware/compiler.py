@@ -12,7 +12,8 @@ from ...model.network.graph import ANY_SIZE, Node, blaming
 from ...model.network.operators import Call, Composite, Expansion, RuntimeStep, expand
 from ...model.network.ops import movement
 from ...model.network.ops.composites import Late
-from ...model.network.ops.elementwise import Add, Lookup, Quantize, same_rank
+from ...model.network.ops.elementwise import Add, Lookup, Quantize, every_code, same_rank
+from ...model.network.ops.reals import Dequantize
 from ...model.network.ops.softmax import Softmax
 from ...rtl.npu.build import NpuBuild
 from ...rtl.npu.commands import COMMAND, COMMAND_BYTES, TENSORS
@@ -203,6 +204,10 @@ class _Compiler:
         return traced.assemble(written)
 
     def _in_driver(self, operator: object, x: Array) -> Step | None:
+        if isinstance(operator, Dequantize) and not operator.quantization.scale.ndim:
+            operator = (
+                Lookup(operator.compute(every_code(x.dtype)).values) if x.itemsize == 1 else None
+            )
         if isinstance(operator, Lookup):
             action, table, width = (
                 Action.LOOK_UP,

@@ -18,6 +18,7 @@ from qmac.sim.tools.design import Design
 from qmac.sim.tools.programs import require
 from qmac.sim.tools.verilator import compile_harness
 from qmac.sim.tools.verilog import generate_npu
+from tests.model.network.onnx.builder import quantized
 from tests.shared import SHARED, needs_shared
 from tests.sim.firmware.networks import every_kind_of_step
 
@@ -108,6 +109,16 @@ def test_the_digits_from_floats(qmac, boot):
     x[0].flat[:5] = np.nan, np.inf, -np.inf, -0.0, 1e-42
     run = run_network(classifier.network, x)
     assert boot(x).sent == by_sample(run.outputs[0], run.tensors[run.layers[-2].tensor])
+
+
+def test_an_onnx_network(qmac, boot, tmp_path):
+    def two_layers(g):
+        x = g.Relu(g.conv(g.input(["n", 3, 7, 6]), 5, 3, 3, 3, pads=[1, 0, 1, 2]))
+        return [g.conv(x, 4, 5, 2, 2, strides=[2, 1])], [(3, 7, 6)]
+
+    path, [x] = quantized(tmp_path, two_layers, "QDQ", per_channel=True)
+    qmac("compile", path, "-o", ".", "--name", "net")
+    assert boot(x).sent == run_network(path, x).outputs[0].tobytes()
 
 
 def test_every_kind_of_step(boot):
