@@ -1,33 +1,58 @@
 """Saved views, which open a waveform in GTKWave or Surfer with the right signals showing."""
 
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 from ...model.files import atomic_write
-from ...rtl.ports import Build, Stream, Top, ports_of
+from ...rtl.ports import Build, Field, Stream, Top, ports_of
 
-CELL = "array.grid.cell_{row}_{col}"
-# A cell has `acc` if it is narrow, and `acc_high` and `acc_low` if it is wide.
-# Read as signed, `acc_low` is the whole sum for as long as that fits its 18 bits.
-_CELL_SIGNALS = {
+_CELL = "array.grid.cell_{row}_{col}"
+_FIRST_CELL = {
     "x": "Signed",
     "w": "Signed",
     "product": "Signed",
-    "first": "Binary",
-    "acc": "Signed",
-    "acc_high": "Hexadecimal",
-    "acc_low": "Signed",
+    "saturate": "Binary",
+    "last": "Binary",
+    "result": "Signed",
 }
-_LANES_SHOWN = 8
+# What each step gives, in the order that a value meets them.
+_LAST_STEPS = {
+    "rounder.o_value": "Signed",
+    "clamp.o_code": "Signed",
+    "clamp.o_overflowed": "Binary",
+    "o_valid": "Binary",
+    "o_y": "Signed",
+}
+_REQUANTIZER_STAGES = {
+    "i_valid": "Binary",
+    "i_acc": "Signed",
+    "acc_trimmer.o_value": "Signed",
+    "multiplier.i_b": "Unsigned",
+    "multiplier.o_value": "Signed",
+    "product_trimmer.o_value": "Signed",
+    "rounder.i_shift": "Unsigned",
+    **_LAST_STEPS,
+}
+_QUANTIZER_STAGES = {
+    "i_valid": "Binary",
+    "divider.o_quotient": "Hexadecimal",
+    "multiplier.o_value": "Hexadecimal",
+    "aligner.o_magnitude": "Hexadecimal",
+    "trimmer.o_value": "Hexadecimal",
+    **_LAST_STEPS,
+}
+_MOST_SHOWN = 8  # lanes, rows or columns
 _GTKWAVE_FLAGS = {"Binary": "@28", "Hexadecimal": "@22", "Unsigned": "@24", "Signed": "@420"}
 
 
 class _Trace(NamedTuple):
-    path: str
-    bits: int
+    name: str
     radix: str
-    lanes: dict[str, range]
-    """The bits of each signed number in a payload."""
+    fields: Sequence[tuple[str, str, range]] = ()
+    """The name, radix and bits of each field that GTKWave is to pick out of a payload."""
 
 
 def write_views(waveform: Path, top: Top, build: Build) -> list[Path]:
@@ -40,13 +65,14 @@ def write_views(waveform: Path, top: Top, build: Build) -> list[Path]:
         return []
     # Verilator puts a scope of its own above the top module.
     root = top.module if f"{top.module}.clk" in widths else f"TOP.{top.module}"
-    groups: dict[str, list[_Trace]] = {}
-    for heading, name, radix, lanes in _wanted(top, build):
-        if (path := f"{root}.{name}") in widths:
-            groups.setdefault(heading, []).append(_Trace(path, widths[path], radix, lanes))
+    groups = {}
+    for heading, wanted in _wanted(top, build, widths).items():
+        traces = [trace._replace(name=f"{root}.{trace.name}") for trace in wanted]
+        if found := [trace for trace in traces if trace.name in widths]:
+            groups[heading] = found
     views = {
-        waveform.with_suffix(".gtkw"): _gtkwave(waveform, groups),
-        waveform.with_suffix(".sucl"): _surfer(groups),
+        waveform.with_suffix(".gtkw"): _gtkwave(waveform, groups, widths),
+        waveform.with_suffix(".sucl"): _surfer(groups, widths),
     }
     for view, lines in views.items():
         with atomic_write(view) as file:
@@ -64,42 +90,57 @@ def _signal_widths(waveform: Path) -> dict[str, int]:
     return {variable.full_name: variable.bitwidth for variable in variables}
 
 
-def _wanted(top: Top, build: Build) -> list[tuple[str, str, str, dict[str, range]]]:
-    """The heading, name, radix and lanes of each signal, in the order that data flows."""
+def _wanted(top: Top, build: Build, recorded: Collection[str]) -> dict[str, list[_Trace]]:
+    """The signals under each heading, in the order that data flows."""
 
-    def signals(stream: Stream) -> list[tuple[str, str, str, dict[str, range]]]:
-        widths = {f"{stream.name}_tvalid": 1, f"{stream.name}_tready": 1, **stream.signals}
-        return [
-            (
-                stream.name,
-                name,
-                "Binary" if bits == 1 else "Hexadecimal",
-                _lanes(stream) if name.endswith("tdata") else {},
-            )
-            for name, bits in widths.items()
-        ]
+    def within(scope: str, radixes: dict[str, str]) -> list[_Trace]:
+        return [_Trace(f"{scope}.{name}", radix) for name, radix in radixes.items()]
 
-    ports, cell = ports_of(top, build), CELL.format(row=0, col=0)
+    ports = ports_of(top, build)
+    cells = product(range(build.rows)[:_MOST_SHOWN], range(build.cols)[:_MOST_SHOWN])
+    return {
+        "clock": [_Trace("clk", "Binary"), _Trace("rst", "Binary")],
+        **{stream.name: _port(stream) for stream in ports.inputs},
+        "settings": list(_settings(top, ports.inputs[-1], recorded)),
+        "first_cell": within(_CELL.format(row=0, col=0), _FIRST_CELL),
+        "accumulators": [_Trace(_CELL.format(row=r, col=c) + ".acc", "Signed") for r, c in cells],
+        "requantizer_lane_0": within("requantizer.lane0", _REQUANTIZER_STAGES),
+        "quantizer": within("quantizer", _QUANTIZER_STAGES),
+        ports.output.name: _port(ports.output),
+        "counters": [_Trace(name, "Unsigned") for name in ports.counters],
+    }
+
+
+def _radix(field: Field) -> str:
+    if field.name in ("r", "factor"):  # the bits of a float32
+        return "Hexadecimal"
+    return "Signed" if field.signed else "Unsigned"
+
+
+def _port(stream: Stream) -> list[_Trace]:
+    shown = replace(stream, count=min(stream.count, _MOST_SHOWN)).located_fields()
+    fields = [(name, _radix(field), bits) for name, field, bits in shown]
+    widths = {f"{stream.name}_tvalid": 1, f"{stream.name}_tready": 1, **stream.signals}
     return [
-        *(("clock", name, "Binary", {}) for name in ("clk", "rst")),
-        *(signal for stream in ports.inputs for signal in signals(stream)),
-        *(("first_cell", f"{cell}.{name}", radix, {}) for name, radix in _CELL_SIGNALS.items()),
-        *signals(ports.output),
-        *(("counters", name, "Unsigned", {}) for name in ports.counters),
+        _Trace(name, "Binary" if bits == 1 else "Hexadecimal", fields * name.endswith("tdata"))
+        for name, bits in widths.items()
     ]
 
 
-def _lanes(stream: Stream) -> dict[str, range]:
-    lanes, start = {}, 8 * sum(field.size for field in stream.header)
-    for lane in range(min(stream.count, _LANES_SHOWN)):
-        for field in stream.item:
-            if field.name in ("acc", "y"):
-                lanes[f"{field.name}_{lane}"] = range(start, start + 8 * field.size)
-            start += 8 * field.size
-    return lanes
+def _settings(top: Top, stream: Stream, recorded: Collection[str]) -> Iterator[_Trace]:
+    """For each field of the header, the outermost signal that carries it alone.
+
+    Surfer cannot pick bits out of a payload, as GTKWave does under the port.
+    """
+    inside = [name.partition(f"{top.module}.")[2] for name in recorded]
+    inside.sort(key=lambda name: (name.count("."), len(name), name))
+    for field in stream.header:
+        endings = (f"_header_{field.name}", f"_settings_{field.name}")
+        if name := next((name for name in inside if name.endswith(endings)), None):
+            yield _Trace(name, _radix(field))
 
 
-def _gtkwave(waveform: Path, groups: dict[str, list[_Trace]]) -> list[str]:
+def _gtkwave(waveform: Path, groups: dict[str, list[_Trace]], widths: dict[str, int]) -> list[str]:
     # From these two paths GTKWave finds the waveform even after the folder has moved.
     lines = [
         f'[dumpfile] "{waveform.absolute()}"',
@@ -112,25 +153,26 @@ def _gtkwave(waveform: Path, groups: dict[str, list[_Trace]]) -> list[str]:
     ]
     for heading, traces in groups.items():
         lines += ["@200", f"-{heading}"]
-        for path, bits, radix, lanes in traces:
-            vector = f"{path}[{bits - 1}:0]" if bits > 1 else path
+        for path, radix, fields in traces:
+            width = widths[path]
+            vector = f"{path}[{width - 1}:0]" if width > 1 else path
             lines += [_GTKWAVE_FLAGS[radix], vector]
-            for name, lane in lanes.items():
+            for name, field_radix, bits in fields:
                 # GTKWave counts a vector's bits from the most significant.
-                picked = " ".join(f"({bits - 1 - bit}){vector}" for bit in reversed(lane))
-                lines += [_GTKWAVE_FLAGS["Signed"], f"#{{{name}}} {picked}"]
+                picked = " ".join(f"({width - 1 - bit}){vector}" for bit in reversed(bits))
+                lines += [_GTKWAVE_FLAGS[field_radix], f"#{{{name}}} {picked}"]
     return lines
 
 
-def _surfer(groups: dict[str, list[_Trace]]) -> list[str]:
+def _surfer(groups: dict[str, list[_Trace]], widths: dict[str, int]) -> list[str]:
     items: list[str] = []
     formats = []
     for heading, traces in groups.items():
         items.append(f"divider_add {heading}")
         for trace in traces:
-            if trace.bits > 1:
+            if widths[trace.name] > 1:
                 # Surfer numbers its rows in hexadecimal, with a to p for the digits.
                 row = "".join(chr(ord("a") + int(digit, 16)) for digit in f"{len(items):02x}")
                 formats += [f"item_focus {row}", f"item_set_format {trace.radix}"]
-            items.append(f"variable_add {trace.path}")
+            items.append(f"variable_add {trace.name}")
     return [*items, *formats, "item_unfocus", "zoom_fit"]
