@@ -57,7 +57,7 @@ def place_and_route(verilog: Path, top: str, placer: str = PLACERS[0]) -> Fit:
 def gate_netlist(verilog: Path, top: str) -> Path:
     """The design as generic gates and flip-flops, in a Verilog file that needs no cell library."""
     script = (
-        f"read_verilog design.v; setattr -mod -unset keep_hierarchy; synth -flatten -top {top}; "
+        f"read_verilog design.v; synth -flatten -top {top}; "
         "splitnets; opt_clean -purge; write_verilog -noattr gates.v"
     )
 

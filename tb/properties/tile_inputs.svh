@@ -13,12 +13,15 @@ assign begins = left != 0, begins_the_last = left == 1;
 assign any_ready = s_axis_x_tready || s_axis_w_tready || s_axis_cfg_tready;
 assign pushed_back = s_axis_x_tvalid && s_axis_w_tvalid && s_axis_cfg_tvalid && !takes_x;
 
+wire [1:0] \array.sequencer.drain_state ;
+
 always_comb begin
   assume (!s_axis_cfg_tvalid || (1 <= cfg.cols && cfg.cols <= `COLS));
 
   x_and_w_go_together : assert (takes_x == takes_w && (!takes_x || s_axis_cfg_tvalid));
   cfg_goes_with_the_last : assert (starts == (takes_x && s_axis_x_tlast));
   tiles_never_overlap : assert (left <= `MOST_BEATS && (!starts || left <= 1));
+  lemma_one_of_three_states : assert (\array.sequencer.drain_state < 3);
 end
 
 `ifdef FOLLOW_DATA

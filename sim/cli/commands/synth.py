@@ -5,33 +5,52 @@ from concurrent.futures import ThreadPoolExecutor
 
 import click
 
+from ....model import InputError
+from ....rtl.npu.build import NpuBuild
 from ....rtl.ports import Build, Top
 from ...tools.synthesis import PART, PLACERS, Fit, place_and_route
-from ...tools.verilog import generate
+from ...tools.verilog import NPU, generate, generate_npu
 from .. import options
 from ..reports.display import print_json, print_table, progress_bar
 
 
 @click.command("synth")
-@click.option("--top", "tops", type=options.choice(Top), multiple=True, help="[default: all four]")
+@click.option(
+    "--top",
+    "tops",
+    type=options.choice(Top, [NPU]),
+    multiple=True,
+    help="[default: the four stream tops]",
+)
 @click.option(
     "--placer", type=options.choice(PLACERS), help="[default: static; heap for the quantizer]"
 )
 @options.build
+@options.npu_sizes
 @options.as_json
-def command(tops: tuple[str, ...], placer: str | None, build: Build, as_json: bool) -> None:
+def command(
+    tops: tuple[str, ...], placer: str | None, build: Build, as_json: bool, **npu_sizes: int | None
+) -> None:
     """Place and route each top on a Lattice ECP5, and print its size and speed.
 
     It needs qmac's `eda` extra, and takes some minutes.
     """
-    chosen = [Top(top) for top in tops or Top]
+    given = {name: size for name, size in npu_sizes.items() if size is not None}
+    if given and NPU not in tops:
+        raise InputError("--bus-bits and --buffer-kib need --top npu")
+    chosen = {
+        str(top): generate_npu(NpuBuild(build, **given))
+        if top == NPU
+        else generate(Top(top), build)
+        for top in tops or Top
+    }
 
-    def fit(top: Top) -> Fit:
+    def fit(top: str) -> Fit:
         # Among many multipliers, nextpnr's usual placer leaves some far from their registers.
-        suited = "heap" if top is Top.QUANTIZER else "static"
-        return place_and_route(generate(top, build), top.module, placer or suited)
+        suited = "heap" if top == Top.QUANTIZER else "static"
+        return place_and_route(chosen[top], chosen[top].stem, placer or suited)
 
-    fits: dict[Top, Fit] = {}
+    fits: dict[str, Fit] = {}
     with (
         progress_bar("Placing and routing") as progress,
         ThreadPoolExecutor(os.cpu_count()) as pool,

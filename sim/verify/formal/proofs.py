@@ -131,6 +131,7 @@ def streams(top: Top, half: str) -> Proof:
     for stream in ports.inputs:
         defines |= _payload(stream)
     probes = wires("queue.", "issue i_valid i_payload")
+    probes += wires("array.sequencer.", "drain_state") * tiled
     # The requantizer top keeps the path of a raw accumulator, which pipeline.sv follows.
     cut = "*_mac_cell/w:result* *_clamp/w:o_code *_clamp/w:o_overflowed"
     cut += " *_lane/w:o_y" * (top is not Top.REQUANTIZER or half == "queue")
