@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..files import atomic_write
-from .running import require_alike
+from .grouping import require_alike
 
 _CHUNK_BYTES = 1 << 20
 

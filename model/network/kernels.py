@@ -4,18 +4,19 @@ All that does not depend on the input is worked out once, and the input goes thr
 that stay in the cache.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..accumulation import accumulate
 from ..arrays import BLOCK, Array
-from ..fast import EXACT_IN_FLOAT32, BlockRequantizer, needed_bits, sum_products, worth_compiling
+from ..fast import EXACT_IN_FLOAT32, BlockRequantizer, needed_bits, sum_products
 from ..formats import Format
 from ..headroom import extreme_sums, width_of
 from ..overflow import Flagged
+from .compiled import loops
 from .operators import count
 from .windows import Window
 
@@ -56,7 +57,9 @@ class Weights:
 class Kernel:
     """A layer, prepared for images of one shape and type."""
 
-    def __init__(self, layer: "MacLayer", image: tuple[int, ...], type: np.dtype) -> None:  # type: ignore[type-arg]
+    def __init__(self, layer: "MacLayer", shape: tuple[int, ...], type: np.dtype[Any]) -> None:
+        self.image, self.shape = (1, 1, *shape)[-3:], layer.output_shape(shape)
+        """Of one input as an image, and of one output."""
         self._layer, self._w = layer, layer.weights.centred
         self._window: Window = getattr(layer, "window", Window())
         self._groups: int = getattr(layer, "groups", 1)
@@ -72,7 +75,14 @@ class Kernel:
         bias = self._offset if self._safe else 0
         self._requantizer = layer.output and BlockRequantizer(layer.output, bias=bias)
 
-        self._outputs = rows, columns = self._window.outputs(*image[:2])
+        # With no window to walk, a cast and BLAS are all there is to do.
+        exact_taps = not self._multiplier or layer.weights.stretch == layer.depth
+        self._pointwise = self._window == Window() and not self._multiplier and self._groups == 1
+        self._compilable = exact_taps and self._groups == 1 and not self._pointwise
+        slides = (tuple(map(int, slide)) for slide in self._window)
+        self._way = (128 * (type.kind == "i"), zero_point, *slides)
+
+        self._outputs = rows, columns = self._window.outputs(*self.image[:2])
         reads = layer.depth * (layer.channels if self._multiplier else self._groups)
         fitting = max(1, min(_BLOCK_OUTPUTS // layer.channels, _BLOCK_OPERANDS // reads) // columns)
         # Each block reads all the weights again, which takes some rows to pay for.
@@ -91,23 +101,28 @@ class Kernel:
         return width_of(self.extremes)
 
     def __call__(self, images: Array) -> tuple[Array, int, int]:
-        """The output, and how many of its codes and of its accumulators overflowed."""
-        safe, blocks = self._safe, []
-        overflowed = acc_overflowed = 0
-        for windows in self._blocks(images, centre=not safe):
-            if safe:
-                acc = self._exact_sums(windows).reshape(-1, len(self._bias))
-            else:
-                acc, flags = self._bounded_sums(windows)
-                acc_overflowed += count(flags)
+        """The output's elements, and how many of its codes and accumulators overflowed."""
+        fast, blocks, overflowed, acc_overflowed = loops(), [], 0, 0
+        if not self._safe:
+            bounded = list(map(self._bounded_sums, self._blocks(images)))
+            acc_overflowed = sum(count(block.overflowed) for block in bounded)
+            sums: Iterable[Array] = (block.values for block in bounded)
+        elif self._pointwise:
+            sums = self._pointwise_sums(images.reshape(-1, len(self._w)))
+        elif fast and self._compilable:
+            sums = self._compiled_sums(fast, images)
+        else:
+            sums = map(self._exact_sums, self._blocks(images, centre=False))
+        for acc in sums:
+            acc = acc.reshape(-1, len(self._bias))
             if self._requantizer:
-                acc, more = self._requantizer.counted(acc, worth_compiling(0))
+                acc, more = self._requantizer.counted(acc, fast is not None)
                 overflowed += more
-            elif safe:
+            elif self._safe:
                 acc = acc.astype(np.int32) + self._offset
-            blocks.append(acc.ravel())
+            blocks.append(acc)
         y = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
-        return y.reshape(len(images), *self._outputs, -1), overflowed, acc_overflowed
+        return y, overflowed, acc_overflowed
 
     def needed_bits(self, images: Array, at_least: int) -> int:
         for windows in self._blocks(images):
@@ -156,6 +171,29 @@ class Kernel:
             return np.asarray(np.einsum("nhijx,ijx->nhx", rows, self._row_of_taps))
         parts = [_product(x, self._w[:, own], stretch) for x, own in self._by_group(windows)]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def _pointwise_sums(self, x: Array) -> Iterator[Array]:
+        step, stretch = self._rows_at_once * self._outputs[1], self._layer.weights.stretch
+        for first in range(0, len(x), step):
+            yield _product(x[first : first + step].astype(np.float32), self._w, stretch)
+
+    def _compiled_sums(self, fast: Any, images: Array) -> Iterator[Array]:
+        """As `_exact_sums` of each block."""
+        if self._multiplier and self._multiplier > 1:
+            images = images.repeat(self._multiplier, axis=3)
+        codes = (images if images.flags.carray else images.copy()).view(np.uint8)
+        (rows, columns), stretch = self._outputs, self._layer.weights.stretch
+        for first in range(0, len(codes), self._images_at_once):
+            some = codes[first : first + self._images_at_once]
+            if self._multiplier:
+                sums = np.empty((len(some), rows, columns, len(self._bias)), np.float32)
+                fast.depthwise_sums(some, *self._way, self._row_of_taps, sums)
+                yield sums
+                continue
+            for top in range(0, rows, self._rows_at_once):
+                shape = (len(some), min(self._rows_at_once, rows - top), columns, len(self._w))
+                fast.window_rows(some, *self._way, top, windows := np.empty(shape, np.float32))
+                yield _product(windows.reshape(-1, len(self._w)), self._w, stretch)
 
     def _bounded_sums(self, windows: Array) -> Flagged:
         """The accumulators, bias included, where some may overflow."""

@@ -29,6 +29,9 @@ class Operator(ABC):
     @abstractmethod
     def compute(self, *operands: Array) -> Computed: ...
 
+    def prepare(self, *operands: Array) -> None:  # noqa: B027 (most need nothing)
+        """Work out now what the first `compute` would, for operands of these shapes and types."""
+
     def differences(self, *operands: Array) -> list[str]:
         """Where the profile's runtime would give another answer for these operands."""
         return []
@@ -78,7 +81,7 @@ class RuntimeStep(ABC):
 
 
 def expand(operator: Operator | Composite, operands: Sequence[Array]) -> Expansion:
-    if isinstance(operator, Composite):
+    if hasattr(operator, "expand"):  # several times as fast as isinstance of an abstract class
         return operator.expand(*operands)
     return Expansion([Call(operator, tuple(operands))])
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from os import PathLike
+from typing import NamedTuple
 
 from ..errors import InputError
 from ..formats import Overflow
@@ -12,6 +13,13 @@ from .operators import RuntimeStep
 from .ops.elementwise import Quantize
 from .samples import Group
 from .settings import Settings
+from .workloads import Work
+
+
+class Step(NamedTuple):
+    node: Node
+    spent: tuple[int, ...]
+    """The tensors that nothing reads after it."""
 
 
 class Plan:
@@ -46,9 +54,10 @@ class Plan:
             raise refusals[-1]
         self.passed_over = str(refusals[0]) if refusals else None
         """Why the format's first profile was not taken, if none was asked for."""
-        self.group_sizes: dict[object, int] = {}
-        """Those found so far, by the shapes of the inputs."""
-        self._nodes = {keep_tensors: self.nodes}
+        self.group_sizes: dict[object, tuple[int, int]] = {}
+        self.work: dict[object, tuple[int, Work]] = {}
+        """These two remember, by shapes, what earlier runs worked out."""
+        self._steps: dict[bool, list[Step]] = {}
 
     @property
     def runtime_nodes(self) -> list[tuple[Node, RuntimeStep]]:
@@ -59,18 +68,31 @@ class Plan:
         """Whether each inference depends on those before it."""
         return any(step.stateful for _, step in self.runtime_nodes)
 
-    def nodes_for(self, group: Group, keep_tensors: bool) -> list[Node]:
+    def steps(self, group: Group, keep_tensors: bool) -> list[Step]:
         """An input of codes that was given as reals gets a quantizer of its own, as layer -1."""
-        network, settings = self.network, replace(self.settings, keep_tensors=keep_tensors)
-        if keep_tensors not in self._nodes and not network.static:
-            with blaming(network.name):
-                self._nodes[keep_tensors] = network.nodes(settings)
+        network, settings = self.network, self.settings
+        if keep_tensors not in self._steps:
+            nodes = self.nodes
+            if keep_tensors != settings.keep_tensors and not network.static:
+                with blaming(network.name):
+                    nodes = network.nodes(replace(settings, keep_tensors=keep_tensors))
+            self._steps[keep_tensors] = _steps(nodes, network)
         modes = settings.profile, settings.overflow
         return [
-            Node(-1, "QUANTIZE", Quantize(t.quantization(), *modes), (t,), (t,))
+            Step(Node(-1, "QUANTIZE", Quantize(t.quantization(), *modes), (t,), (t,)), ())
             for t in network.inputs
             if group.values[t.index].dtype.kind == "f" and not t.type.startswith("float")
-        ] + self._nodes.get(keep_tensors, self.nodes)
+        ] + self._steps[keep_tensors]
+
+
+def _steps(nodes: list[Node], network: Network) -> list[Step]:
+    last_reader = {t.index: node for node in nodes for t in node.inputs}
+    for tensor in network.outputs:
+        last_reader.pop(tensor.index, None)
+    return [
+        Step(node, tuple(t.index for t in node.inputs if last_reader.get(t.index) is node))
+        for node in nodes
+    ]
 
 
 def _profiles(network: Network, asked: Profile | str | None) -> list[Profile]:

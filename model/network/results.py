@@ -1,12 +1,11 @@
 """What a run of a network gives: its tensors, and figures for each layer."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ..arrays import Array
-from .workloads import Workload
+from .workloads import Work
 
 _SUMMED = "macs cycles bytes_read bytes_written overflowed acc_overflowed mismatches"
 
@@ -38,8 +37,8 @@ class Layer:
     """The narrowest that holds every running sum of every possible input."""
     mismatches: int = 0
     """Elements at which the engine and the model differ."""
-    work: Counter[tuple[Workload, ...]] = field(default_factory=Counter, repr=False)
-    """How often hardware was, or would be, given each series of calls."""
+    work: Work = field(default_factory=dict, repr=False)
+    """What an engine was given, or would be."""
 
     def include(self, other: "Layer") -> None:
         """Add the figures of the same layer on other samples."""
@@ -48,7 +47,8 @@ class Layer:
                 setattr(self, name, (getattr(self, name) or 0) + getattr(other, name))
         for name in ("acc_bits_needed", "acc_bits_safe"):
             setattr(self, name, max(getattr(self, name) or 0, getattr(other, name) or 0) or None)
-        self.work.update(other.work)
+        for calls, times in other.work.items():
+            self.work[calls] = self.work.get(calls, 0) + times
 
     def find_utilization(self, cells: int | None) -> None:
         busy = self.macs and self.cycles and cells

@@ -9,6 +9,7 @@ from os import PathLike
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..arguments import boolean
 from ..arrays import Array, integers, numbers, reals
 from ..errors import InputError
 from .formats import as_network
@@ -28,6 +29,8 @@ class Group:
     """For each input tensor's index."""
     batch: int
     """How many samples an inference takes."""
+    on_engine: int
+    """How many of its inferences an engine takes at once."""
 
     def __len__(self) -> int:
         return len(next(iter(self.values.values())))
@@ -46,6 +49,7 @@ class Samples:
         self, network: Network | str | PathLike[str], inputs: Inputs, as_reals: bool = False
     ) -> None:
         network = as_network(network)
+        self._inputs, as_reals = _described(network), boolean("reals", as_reals)
         arrays = list(map(_array, network.inputs, _one_for_each(network, inputs)))
         self._types = {t.index: _type(t, x, as_reals) for t, x in zip(network.inputs, arrays)}  # noqa: B905
         self.values = {t.index: _inferences(t, x) for t, x in zip(network.inputs, arrays)}  # noqa: B905
@@ -60,19 +64,24 @@ class Samples:
     def __len__(self) -> int:
         return self.inferences * self.batch
 
+    def require_for(self, network: Network) -> None:
+        """Refuse samples that were checked against other inputs than `network` has."""
+        if self._inputs != _described(network):
+            raise InputError(f"these samples were made for another network than {network.name}")
+
     def keep_first(self, samples: int) -> None:
         """Drop the inferences that the first `samples` have no part in."""
         self.inferences = min(self.inferences, math.ceil(samples / self.batch))
         self.values = {index: array[: self.inferences] for index, array in self.values.items()}
 
-    def groups(self, size: int) -> Iterator[Group]:
+    def groups(self, size: int, on_engine: int | None = None) -> Iterator[Group]:
         """Each is converted only when it is wanted, so the samples may lie in a mapped file."""
         for first in range(0, self.inferences, size):
             values = {
                 index: _converted(array[first : first + size], self._types[index])
                 for index, array in self.values.items()
             }
-            yield Group(first, values, self.batch)
+            yield Group(first, values, self.batch, on_engine or size)
             for array in self.values.values():
                 _release(array)
 
@@ -95,6 +104,10 @@ def suited(network: Network, inputs: Inputs) -> Network:
     """The network with the sizes that it leaves open taken from `inputs`."""
     arrays = map(_array, network.inputs, _one_for_each(network, inputs))
     return network.resized([array.shape for array in arrays])
+
+
+def _described(network: Network) -> list[object]:
+    return [(tensor.index, tensor.type, tensor.shape) for tensor in network.inputs]
 
 
 def _one_for_each(network: Network, inputs: Inputs) -> list[ArrayLike]:

@@ -1,12 +1,14 @@
 """The sizes of a call, which are all that its cost on hardware depends on."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Array
 from ..formats import RequantizeMethod
-from .operators import Call, Operator
+from .operators import Call, Composite, Expansion, Operator, expand
 from .ops.elementwise import Add, Quantize
 from .ops.mac_layers import Convolution, Depthwise, MacLayer, MatMul
 from .ops.pooling import Mean, Pool
@@ -28,6 +30,23 @@ class Workload(NamedTuple):
     """Whether the hardware gives accumulators, not codes."""
     broadcasts: bool = False
     """Whether two operands differ in shape."""
+
+
+Work = dict[tuple[Workload, ...], int]
+"""How often hardware is given each series of calls."""
+
+
+def work_of(
+    operator: Operator | Composite, operands: Sequence[Array], whole: Expansion, at_once: int
+) -> Work:
+    """For an engine that takes `at_once` of the inferences at a time. `whole` is for them all."""
+    work, inferences = Work(), len(operands[0]) if operands else at_once
+    for size, times in ((at_once, inferences // at_once), (inferences % at_once, 1)):
+        if size and times:
+            part = whole if size == inferences else expand(operator, [x[:size] for x in operands])
+            if calls := tuple(filter(None, map(workload, part.calls))):
+                work[calls] = work.get(calls, 0) + times
+    return work
 
 
 def workload(call: Call) -> Workload | None:

@@ -5,12 +5,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
-from itertools import count, islice
+from math import ceil
 from typing import Any, NamedTuple
 from uuid import uuid4
 
 from ...model.network import Plan, Run, Samples
-from ...model.network.running import Runner, group_size
+from ...model.network.group_runner import GroupRunner
 from ...model.network.samples import Group
 from .workers import Workers
 
@@ -50,13 +50,12 @@ class _Work(NamedTuple):
     factory: EngineFactory | None
     inferences: int
 
-    def __call__(self, task: tuple[int, list[Group]]) -> tuple[list[Run], Tally | None]:
+    def __call__(self, group: Group) -> tuple[Run, Tally | None]:
         plan = self._plan()
         with self.factory() if self.factory else nullcontext() as engine:
-            runner = Runner(plan, engine, keep_tensors=plan.settings.keep_tensors)
-            runner.expect(self.inferences)
-            runs = list(map(runner.run, task[1]))
-        return runs, engine and Tally.of(engine)
+            runner = GroupRunner(plan, engine, keep_tensors=plan.settings.keep_tensors)
+            run = next(runner.runs([group], self.inferences))
+        return run, engine and Tally.of(engine)
 
     def _plan(self) -> Plan:
         if getattr(_prepared, "name", None) != self.name:
@@ -67,33 +66,28 @@ class _Work(NamedTuple):
 
 
 def run_on_workers(
-    workers: Workers,
-    plan: Plan,
-    samples: Samples,
-    groups_in_task: int,
-    factory: EngineFactory | None,
-    engine: Any,
+    workers: Workers, runner: GroupRunner, samples: Samples, factory: EngineFactory | None
 ) -> Iterator[Run]:
-    """The run of each group, in order. What the workers' engines count is added to `engine`."""
-    work = _Work(
-        uuid4().hex, pickle.dumps((plan.network, plan.settings)), factory, samples.inferences
-    )
-    groups = samples.groups(group_size(plan, samples))
+    """The run of each group, in order. What the workers count is added to the runner's engine."""
+    plan, (size, on_engine) = runner.plan, runner.group_sizes(samples)
+    if workers.jobs:  # the model's larger groups must not leave a worker idle
+        size = min(size, ceil(samples.inferences / workers.jobs / on_engine) * on_engine)
+        workers = workers._replace(jobs=min(workers.jobs, ceil(samples.inferences / size)))
+    recipe = pickle.dumps((plan.network, plan.settings))
+    work = _Work(uuid4().hex, recipe, factory, samples.inferences)
     if not plan.runtime_nodes:  # a forked worker inherits it, but not a runtime's threads
         _prepared.plan, _prepared.name = plan, work.name
-    tasks = enumerate(iter(lambda: list(islice(groups, groups_in_task)), []))
-    early: dict[int, tuple[list[Run], Tally | None]] = {}
-    numbers = count()
-    due = next(numbers)
+    early: dict[int, tuple[Run, Tally | None]] = {}
+    due = 0
     try:
-        with closing(workers.run(work, tasks)) as finished:
-            for (number, _), outcome in finished:
-                early[number] = outcome
+        with closing(workers.run(work, samples.groups(size, on_engine))) as finished:
+            for group, outcome in finished:
+                early[group.first] = outcome
                 while due in early:
-                    runs, tally = early.pop(due)
+                    run, tally = early.pop(due)
                     if tally:
-                        tally.add_to(engine)
-                    yield from runs
-                    due = next(numbers)
+                        tally.add_to(runner.engine)
+                    due += run.inferences
+                    yield run
     finally:
         vars(_prepared).clear()

@@ -74,6 +74,8 @@ class BatchMatMul(Composite):
     acc_overflow: Overflow = Overflow.SATURATE
     transpose_x: bool = False
     transpose_w: bool = False
+    constant_w: bool = False
+    x_zero_point_varies: bool = False
 
     def expand(self, *operands: Array) -> Expansion:
         x, w = operands
@@ -99,6 +101,8 @@ class BatchMatMul(Composite):
             output=self.output,
             acc_bits=self.acc_bits,
             acc_overflow=self.acc_overflow,
+            w_varies=not self.constant_w,
+            x_zero_point_varies=self.x_zero_point_varies,
         )
 
 

@@ -16,6 +16,7 @@ from ...overflow import Flagged
 from ...profiles import Profile
 from ...quantization import Quantization
 from ...requantization import Requantization, rescale
+from ..compiled import loops
 from ..operators import Computed, Operator, count
 
 
@@ -79,14 +80,26 @@ class Pairwise(Operator):
     def formula(self, a: Array, b: Array) -> Flagged:
         """For int32 codes that broadcast."""
 
+    def prepare(self, *operands: Array) -> None:
+        self._table(*(x.dtype for x in operands))
+
     def compute(self, *operands: Array) -> Computed:
-        a, b = same_rank(*operands)
-        if (types := (a.dtype, b.dtype)) not in self._tables:
-            every_a, every_b = (every_code(type).astype(np.int32) for type in types)
-            self._tables[types] = self.formula(every_a[:, None], every_b)
+        a, b = operands
+        values, overflowed = self._table(a.dtype, b.dtype)
+        if a.shape == b.shape and values.itemsize == 1 and (fast := loops()):
+            y = np.empty(a.shape, values.dtype)
+            bytes_ = (x.ravel().view(np.uint8) for x in (a, b, values, overflowed, y))
+            return Computed(y, fast.look_up_pairs(*bytes_))
+        a, b = same_rank(a, b)
         row = a.view(np.uint8).astype(np.uint16)
         row <<= 8
-        return _look_up(*self._tables[types], (row | b.view(np.uint8)).astype(np.intp))
+        return _look_up(values, overflowed, (row | b.view(np.uint8)).astype(np.intp))
+
+    def _table(self, *types: Any) -> Flagged:
+        if types not in self._tables:
+            every_a, every_b = (every_code(type).astype(np.int32) for type in types)
+            self._tables[types] = self.formula(every_a[:, None], every_b)
+        return self._tables[types]
 
 
 class Aligned(NamedTuple):

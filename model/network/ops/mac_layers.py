@@ -8,16 +8,19 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
+
+import numpy as np
 
 from ...arrays import Array, require_size
 from ...differences import c_overflows, requantize_differences, sentences
 from ...errors import InputError
 from ...formats import MULTIPLIER_BITS, Overflow
+from ...headroom import width_of
 from ...requantization import Requantization
 from ..kernels import Kernel, Weights
 from ..operators import Computed, Operator
-from ..windows import Window, as_images
+from ..windows import Window
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,13 +35,19 @@ class MacLayer(Operator):
     """None gives the int32 accumulators."""
     acc_bits: int = 32
     acc_overflow: Overflow = Overflow.SATURATE
+    w_varies: bool = False
+    """Whether another input could bring other weights. Only `safe_bits` asks."""
+    x_zero_point_varies: bool = False
     _kernels: dict[Any, Kernel] = field(default_factory=dict, init=False, repr=False)
 
-    @property
+    _axes: ClassVar[int] = 1
+    """How many of the last axes one application of the weights takes."""
+
+    @cached_property
     def channels(self) -> int:
         return int(self.w.shape[-1])
 
-    @property
+    @cached_property
     def depth(self) -> int:
         """The products in each sum."""
         return self.w.size // self.channels
@@ -64,8 +73,11 @@ class MacLayer(Operator):
         [x] = operands
         kernel, images = self._kernel(x)
         y, overflowed, acc_overflowed = kernel(images)
-        shape = (*x.shape[:-1], -1) if isinstance(self, MatMul) else (*x.shape[:-3], *y.shape[1:])
+        shape = x.shape[: -self._axes] + kernel.shape
         return Computed(y.reshape(shape), overflowed, acc_overflowed)
+
+    def prepare(self, *operands: Array) -> None:
+        self._kernel(*operands)
 
     def differences(self, *operands: Array) -> list[str]:
         [x], stage = operands, self.output
@@ -85,15 +97,24 @@ class MacLayer(Operator):
 
     def safe_bits(self, x: Array) -> int:
         """The narrowest accumulator in which no input of this type could overflow."""
-        return self._kernel(x)[0].safe_bits
+        if not (self.w_varies or self.x_zero_point_varies):
+            return self._kernel(x)[0].safe_bits
+        low, high = np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
+        zero_points = (low, high) if self.x_zero_point_varies else (int(self.x_zero_point),)
+        spans = [(low - zero_point, high - zero_point) for zero_point in zero_points]
+        if self.w_varies:
+            ends = np.array([[np.iinfo(self.w.dtype).min], [np.iinfo(self.w.dtype).max]])
+            sums = np.multiply.outer(np.ravel(spans), ends - self.w_zero_point) * self.depth
+        else:
+            sums = np.array([self.weights.extremes(*span) for span in spans])
+        return max(width_of(sums), width_of(sums + self.bias))
 
     def _kernel(self, x: Array) -> tuple[Kernel, Array]:
-        sliding = isinstance(self, SlidingLayer)
-        key = x.shape[-3 if sliding else -1 :], x.dtype
-        if key not in self._kernels:
+        key = x.shape[-self._axes :], x.dtype
+        if (kernel := self._kernels.get(key)) is None:
             require_size("its output", math.prod(self.output_shape(x.shape)[1:]))
-            self._kernels[key] = Kernel(self, key[0] if sliding else (1, 1, *key[0]), x.dtype)
-        return self._kernels[key], as_images(x) if sliding else x.reshape(-1, 1, 1, self.depth)
+            kernel = self._kernels[key] = Kernel(self, *key)
+        return kernel, x.reshape(-1, *kernel.image)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -111,6 +132,7 @@ class SlidingLayer(MacLayer):
     """On (..., rows, columns, channels). Padding holds the zero point."""
 
     window: Window
+    _axes = 3
 
     @property
     @abstractmethod

@@ -1,14 +1,14 @@
 """Pools, and the mean along axes."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from ...arrays import Array
 from ...fast import requantize
-from ...formats import Rounding
 from ...requantization import Requantization
-from ...rounding import round_float
 from ..operators import Computed, Operator, count
 from ..windows import Window, as_images
 
@@ -24,18 +24,22 @@ class Pool(Operator):
     """The result is clamped to `low..high`."""
     high: int
 
-    def _windows(self, x: Array, fill: int) -> Array:
-        return self.window.over(self.window.pad(as_images(x), fill))
+    def _reduced(self, x: Array, function: np.ufunc, fill: int, dtype: Any) -> Array:
+        """Down the windows and then across them, which keeps NumPy's inner loops long."""
+        (down, across), y = self.window, self.window.pad(as_images(x), fill)
+        for window in (Window(down=down), Window(across=across)):
+            y = function.reduce(window.over(np.ascontiguousarray(y)), _TAPS, dtype)
+        return y
 
     def _clamped(self, x: Array, y: Array) -> Computed:
-        codes = np.minimum(np.maximum(y, self.low), self.high).astype(x.dtype)
+        codes = np.minimum(np.maximum(y, self.low), self.high).astype(x.dtype, copy=False)
         return Computed(codes.reshape(*x.shape[:-3], *y.shape[1:]))
 
 
 class MaxPool(Pool):
     def compute(self, *operands: Array) -> Computed:
         [x] = operands
-        return self._clamped(x, self._windows(x, np.iinfo(x.dtype).min).max(_TAPS))
+        return self._clamped(x, self._reduced(x, np.maximum, np.iinfo(x.dtype).min, x.dtype))
 
 
 class AveragePool(Pool):
@@ -43,10 +47,14 @@ class AveragePool(Pool):
 
     def compute(self, *operands: Array) -> Computed:
         [x] = operands
-        cells = self._windows(np.ones((*x.shape[-3:-1], 1), np.int8), 0).sum(_TAPS)
-        # A quotient of such small integers is a tie in float64 only if it truly is one.
-        means = self._windows(x, 0).sum(_TAPS, np.int32) / cells
-        return self._clamped(x, round_float(means, Rounding.HALF_AWAY))
+        sums = self._reduced(x, np.add, 0, np.int32)
+        cells = _cells_inside(self.window, *x.shape[-3:-1])
+        return self._clamped(x, np.sign(sums) * ((np.abs(sums) + cells // 2) // cells))
+
+
+@lru_cache(256)
+def _cells_inside(window: Window, height: int, width: int) -> Array:
+    return np.asarray(window.over(window.pad(np.ones((1, height, width, 1), int), 0)).sum(_TAPS))
 
 
 @dataclass(frozen=True, eq=False)

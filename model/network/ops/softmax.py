@@ -26,7 +26,7 @@ class Softmax(Operator):
     """The exponent's growth from one code to the next: beta times the input's scale."""
 
     @cached_property
-    def _exponentials(self) -> Array:
+    def exponentials(self) -> Array:
         """`exp(-d step)` in Q0.31 for each distance d of two codes; 0 where Q5.26 is too short."""
         m, n = multiplier_and_shift(min(self.step * 2**DIFFERENCE_BITS, INT32.qmax))
         left = MULTIPLIER_BITS - int(n)
@@ -38,7 +38,10 @@ class Softmax(Operator):
 
     @cached_property
     def _addends(self) -> Array:
-        return shift_round(self._exponentials, 31 - _SUM_BITS, "half-away")
+        return shift_round(self.exponentials, 31 - _SUM_BITS, "half-away")
+
+    def prepare(self, *operands: Array) -> None:
+        _ = self._addends
 
     def compute(self, *operands: Array) -> Computed:
         [x] = operands
@@ -47,7 +50,9 @@ class Softmax(Operator):
         # total = (1 + fraction) 2^(length - 1)
         significand, length = np.frexp(total)
         fraction = (significand * (2 * ONE)).astype(np.int64) - ONE
-        shares = times(self._exponentials.take(distances), reciprocal_of_one_plus(fraction))
+        # For a single row, Python's own integers are quicker than arrays.
+        reciprocal = reciprocal_of_one_plus(fraction.item() if fraction.size == 1 else fraction)
+        shares = times(self.exponentials.take(distances), reciprocal)
         steps = (shares >> length + (29 - _SUM_BITS - _CODE_BITS)) + 1 >> 1
         # Certainty, 256 steps, has no code. Giving it the top one is no overflow.
         return Computed((np.minimum(steps, 255) + np.iinfo(x.dtype).min).astype(x.dtype))

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
-from math import ceil
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
@@ -11,11 +10,12 @@ from typing import Any, NamedTuple
 import click
 import numpy as np
 
-from ....model import Engine, InputError, ModelEngine
+from ....model import Engine, InputError
 from ....model.arrays import Array
 from ....model.network import LayerEngine, Plan, Run, Samples
 from ....model.network.archive import Archive
-from ....model.network.running import Runner, end_to_end, group_size
+from ....model.network.group_runner import GroupRunner
+from ....model.network.grouping import end_to_end
 from ...verify.network_cycles import with_cycles
 from .. import options
 from ..inputs.network import NetworkFiles, network_files
@@ -23,9 +23,6 @@ from ..inputs.numbers import Integer
 from ..options.engine import EngineFlags, Verdict, engine_flags
 from ..reports.display import progress_bar, say
 from ..reports.network import VALUES_SHOWN, describe_cycles, describe_run, show_run
-
-# On the model a group takes milliseconds, so a worker gets several at a time.
-_MOST_GROUPS_IN_TASK = 16
 
 
 @click.command("run")
@@ -107,20 +104,15 @@ def _groups(
     scheduler: str | None,
 ) -> Generator[Run, None, None]:
     """The run of each group of samples, in order. State would not carry over between workers."""
-    size, on_model = group_size(plan, samples), isinstance(engine, ModelEngine)
-    runner = Runner(plan, engine, keep_tensors=plan.settings.keep_tensors)
-    runner.expect(samples.inferences)
+    runner = GroupRunner(plan, engine, keep_tensors=plan.settings.keep_tensors)
     if not (jobs or scheduler) or plan.stateful:
-        yield from map(runner.run, samples.groups(size))
+        yield from runner.runs(runner.groups(samples), samples.inferences)
         return
     from ...verify.network_workers import run_on_workers
     from ...verify.workers import Workers
 
-    groups = ceil(samples.inferences / size)
-    workers = Workers(jobs and min(jobs, groups), scheduler, fork=True)
-    in_task = min(ceil(groups / (4 * (jobs or 16))), _MOST_GROUPS_IN_TASK) if on_model else 1
-    factory = None if on_model else where.factory()
-    yield from run_on_workers(workers, plan, samples, in_task, factory, engine)
+    factory = where.factory() if runner.engine else None
+    yield from run_on_workers(Workers(jobs, scheduler, fork=True), runner, samples, factory)
 
 
 @contextmanager

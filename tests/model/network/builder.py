@@ -12,6 +12,9 @@ _OPTIONS = {
     "AVERAGE_POOL_2D": "Pool2D",
     "MAX_POOL_2D": "Pool2D",
     "MEAN": "Reducer",
+    "SUM": "Reducer",
+    "BATCH_MATMUL": "BatchMatMul",
+    "SVDF": "SVDF",
 }
 
 
@@ -53,8 +56,9 @@ class Builder:
         code.builtinCode = getattr(schema.BuiltinOperator, kind)
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         operator = schema.OperatorT()
+        outputs = output if isinstance(output, list) else [output]
         operator.opcodeIndex = len(self.model.operatorCodes)
-        operator.inputs, operator.outputs = [-1 if i is None else i for i in inputs], [output]
+        operator.inputs, operator.outputs = [-1 if i is None else i for i in inputs], outputs
         if options:
             name = _OPTIONS.get(kind, kind.title().replace("_", "")) + "Options"
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, name)

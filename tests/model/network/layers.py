@@ -1,11 +1,37 @@
-"""Networks of one MAC layer, with seeded weights."""
+"""Networks of one layer, with seeded weights."""
 
 import math
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 
 from tests.model.network.builder import SAME, Builder
-from tests.model.network.runtimes import random_quantization
+from tests.model.network.runtimes import random_codes, random_quantization
+
+CODES = np.arange(256, dtype=np.uint8).view(np.int8)
+Q = (0.05, -7)
+
+
+def generators(count):
+    return map(np.random.default_rng, range(count))
+
+
+def unary(kind, x_shape, y_shape, *constants, x=Q, y=Q, **options):
+    net = Builder()
+    operands = [net.input(x_shape, *x), *map(net.constant, constants)]
+    net.operator(kind, operands, net.tensor(y_shape, *y), **options)
+    return net.file()
+
+
+def as_uint8(net):
+    """The same network with every int8 code, and its zero point, 128 higher."""
+    for tensor in net.graph.tensors:
+        if tensor.type == schema.TensorType.INT8:
+            tensor.type = schema.TensorType.UINT8
+            tensor.quantization.zeroPoint = [z + 128 for z in tensor.quantization.zeroPoint]
+            if tensor.buffer:
+                net.model.buffers[tensor.buffer].data = net.model.buffers[tensor.buffer].data ^ 128
+    return net
 
 
 def mac_layer(kind, x_shape, w_shape, y_shape, *, seed=0, per_channel=True, bias=True, **options):
@@ -59,7 +85,7 @@ def convolution(
     return mac_layer(kind, x_shape, w_shape, y_shape, padding=padding, **settings)
 
 
-def random_convolution(seed, depthwise):
+def random_convolution(seed, depthwise, **settings):
     rng = np.random.default_rng(seed)
     taps, stride, dilation = (rng.integers(1, top, 2).tolist() for top in (5, 4, 3))
     padding = int(rng.integers(2))
@@ -74,8 +100,8 @@ def random_convolution(seed, depthwise):
         dilation=dilation,
         padding=padding,
         seed=seed,
-        per_channel=seed % 3 > 0,
         fusedActivationFunction=int(rng.integers(4)),
+        **{"per_channel": seed % 3 > 0} | settings,
     )
 
 
@@ -83,3 +109,31 @@ def dense(x_shape=(1, 20), depth=20, channels=11, **settings):
     rows = x_shape[:-1] if settings.get("keepNumDims") else (math.prod(x_shape) // depth,)
     settings.setdefault("keepNumDims", False)
     return mac_layer("FULLY_CONNECTED", x_shape, (channels, depth), (*rows, channels), **settings)
+
+
+def transposed_convolution(seed, **settings):
+    rng = np.random.default_rng(seed)
+    taps, stride, image = (rng.integers(1, top, 2) for top in (6, 4, 6))
+    padding, (inputs, channels) = int(rng.integers(2)), rng.integers(1, 7, 2).tolist()
+    size = image * stride if padding == SAME else (image - 1) * stride + taps
+    size += rng.integers(0, stride) * (-1 if padding == SAME else 1)
+    x_shape, y_shape = (1, *image.tolist(), inputs), (1, *size.tolist(), channels)
+    settings = {"per_channel": seed % 3 > 0, "bias": seed % 4 > 0} | settings
+    settings["strideH"], settings["strideW"] = stride.tolist()
+    settings |= {"padding": padding, "fusedActivationFunction": seed % 2 * 3, "seed": seed}
+    w_shape = (channels, *taps.tolist(), inputs)
+    net = mac_layer("TRANSPOSE_CONV", x_shape, w_shape, y_shape, **settings)
+    x, w, *bias = net.graph.operators[0].inputs
+    net.graph.operators[0].inputs = [net.constant(y_shape), w, x, *bias]
+    return net
+
+
+def batch_matmul(x_batch=(2,), w_batch=(2,), *, constant=False, seed=0, adjX=False, adjY=False):
+    rng, net, (m, k, n) = np.random.default_rng(seed), Builder(), (3, 10, 5)
+    x_q, w_q = random_quantization(rng), random_quantization(rng)
+    x = net.input((*x_batch, *((k, m) if adjX else (m, k))), *x_q)
+    w_shape = (*w_batch, *((n, k) if adjY else (k, n)))
+    w = net.constant(random_codes(rng, w_shape), *w_q) if constant else net.input(w_shape, *w_q)
+    y = net.tensor((*np.broadcast_shapes(x_batch, w_batch), m, n), x_q[0] * w_q[0] * 900, 5)
+    net.operator("BATCH_MATMUL", [x, w], y, adjX=adjX, adjY=adjY)
+    return net

@@ -35,10 +35,22 @@ def _tflite_micro(file, inferences):
         yield [interpreter.get_output(position) for position in range(outputs)]
 
 
-RUNTIMES = {"tflite-micro": _tflite_micro, "litert": _litert}
+def _micro_profile():
+    """The wheels up to 12 October 2026 are `tflite-legacy`. With one of those, it is tested."""
+    try:
+        from tflite_micro import __version__
+    except ImportError:
+        return "tflite-micro"
+    return "tflite-legacy" if __version__ < "0.dev20261013" else "tflite-micro"
+
+
+MICRO = _micro_profile()
+RUNTIMES = {MICRO: _tflite_micro, "litert": _litert}
 
 
 def random_codes(rng, shape, type="int8"):
+    if np.dtype(type).itemsize > 1:
+        return rng.integers(-9000, 9000, shape, type)
     return rng.integers(0, 256, shape, np.uint8).view(type)
 
 
@@ -56,11 +68,15 @@ def random_quantization(rng, low=0.01, high=0.1):
     return np.float32(np.exp(rng.uniform(np.log(low), np.log(high)))), int(rng.integers(-128, 128))
 
 
-def require_match(profile, file, inputs=None):
-    """Every output must equal the runtime's, on `inputs` or on seeded noise."""
+def require_match(profile, file, inputs=None, on="model"):
+    """Every output must equal the runtime's, on `inputs` or on seeded noise.
+
+    Unless `on` is None, that is where every layer must have run.
+    """
     network = parse_network(file)
     inputs = inputs or random_inputs(np.random.default_rng(0), network)
     run = run_network(network, inputs if len(inputs) > 1 else inputs[0], profile=profile)
+    assert on is None or {layer.on for layer in run.layers} == {on}
     theirs = zip(*RUNTIMES[profile](file, zip(*inputs, strict=True)), strict=True)
     for ours, expected in zip(run.outputs, map(np.stack, theirs), strict=True):
         assert ours.size == expected.size

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qmac.model.network import Plan, Samples, digits, parse_network, run_network, run_plan, running
+from qmac.model.network import Plan, Samples, digits, grouping, parse_network, run_network, run_plan
 from qmac.sim.engines import Build, RtlEngine
 from tests.model.network.layers import convolution, dense, random_convolution
 from tests.model.network.runtimes import random_inputs
@@ -85,7 +85,7 @@ def test_narrow_accumulators_on_the_rtl():
 
 @pytest.mark.parametrize("part", ["y", "overflowed", "acc_overflowed"])
 def test_a_mismatch_names_the_first_layer_and_element(part, monkeypatch):
-    monkeypatch.setattr(running, "_GROUP_ELEMENTS", 1000)
+    monkeypatch.setattr(grouping, "_GROUP_ELEMENTS", 1000)
     hidden_layers_seen = []
 
     def spoil(result):

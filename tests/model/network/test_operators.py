@@ -6,7 +6,16 @@ import pytest
 from qmac.model.network import digits
 from qmac.model.network.classifier import NETWORK_FILE
 from tests.model.network.builder import ACTIVATIONS, SAME, VALID, Builder
-from tests.model.network.layers import convolution, dense, positions, random_convolution
+from tests.model.network.layers import (
+    CODES,
+    Q,
+    convolution,
+    dense,
+    generators,
+    positions,
+    random_convolution,
+    unary,
+)
 from tests.model.network.runtimes import (
     RUNTIMES,
     random_codes,
@@ -15,19 +24,6 @@ from tests.model.network.runtimes import (
 )
 
 pytestmark = pytest.mark.parametrize("profile", RUNTIMES)
-CODES = np.arange(256, dtype=np.uint8).view(np.int8)
-Q = (0.05, -7)
-
-
-def generators(count):
-    return map(np.random.default_rng, range(count))
-
-
-def unary(kind, x_shape, y_shape, *constants, x=Q, y=Q, **options):
-    net = Builder()
-    operands = [net.input(x_shape, *x), *map(net.constant, constants)]
-    net.operator(kind, operands, net.tensor(y_shape, *y), **options)
-    return net.file()
 
 
 @pytest.mark.parametrize("depthwise", [False, True])
@@ -138,7 +134,7 @@ def test_relus(profile, kind):
 @pytest.mark.parametrize("source", ["int8", "uint8", "float32"])
 @pytest.mark.parametrize("target", ["int8", "uint8"])
 def test_quantize(profile, source, target):
-    if profile == "tflite-micro" and target == "uint8" and source != "int8":
+    if profile != "litert" and target == "uint8" and source != "int8":
         pytest.skip("TFLite Micro has no such kernel")
 
     def quantization(rng, type):
@@ -246,7 +242,7 @@ def test_transpose(profile, order):
     ids=str,
 )
 def test_strided_slice(profile, begin, end, strides, masks, same_as):
-    if profile == "tflite-micro" and (len(begin) < 3 or masks.keys() & {"newAxisMask", "offset"}):
+    if profile != "litert" and (len(begin) < 3 or masks.keys() & {"newAxisMask", "offset"}):
         pytest.skip("TFLite Micro does not have this option")
     shape = (2, 6, 7)
     y_shape, masks = np.empty(shape)[same_as].shape, {"beginMask": 0} | masks

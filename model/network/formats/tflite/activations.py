@@ -45,12 +45,14 @@ def relu(op: Op) -> Reading:
 
 def leaky_relu(op: Op) -> Reading:
     op.require_codes(0)
-    real = np.float32
+    real = np.float32 if op.legacy else np.float64
     x, y, alpha = map(real, (scale_of(op.input()), scale_of(op.output), op.options.get("Alpha", 0)))
+    if not alpha >= 0:
+        raise NotModelled("its slope below zero is negative")
     centred = centred_codes(op)
     above, below = (
-        requantize(centred * sign, within_int32(op.output_stage(scale), 255))
-        for sign, scale in ((1, x / y), (-1 if alpha < 0 else 1, x * abs(alpha) / y))
+        requantize(centred, within_int32(op.output_stage(scale), 255))
+        for scale in (x / y, x * alpha / y)
     )
     return Reading(Lookup(*map(np.where, [centred >= 0] * 2, above, below)), op.input().shape)
 

@@ -65,7 +65,7 @@ def fully_connected(op: Op) -> Reading:
         shape = op.output.shape  # TFLite Micro goes by the file
 
     def with_weights(values: Array) -> MatMul | Reshaped:
-        layer = MatMul(w=values.T, **fields)
+        layer = MatMul(w=values.T, w_varies=w.data is None, **fields)
         as_it_is = x.shape == (*shape[:-1], depth)
         return layer if as_it_is else Reshaped(layer, (rows, depth), shape)
 
@@ -91,6 +91,7 @@ def batch_matmul(op: Op) -> Reading:
     product = BatchMatMul(
         *(zero_point_of(x), zero_point_of(w), op.output_stage(scale)),
         *(settings.acc_bits, settings.acc_overflow, turn_x, turn_w),
+        constant_w=w.data is not None,
     )
     if w.data is not None and w.size == depth * channels and not turn_x:
         matrix = w.data.reshape(w.shape[-2:])
@@ -133,7 +134,7 @@ def _arithmetic(op: Op, channel_axis: int, x: int = 0, bias: int = 2) -> dict[st
     scales = scale_of(op.input(x)), np.where(dead, 1, w_scale), scale_of(op.output)
     scale = _scale_rule(op, w_scale).combine(*scales) * np.where(dead, w_scale, 1)
     profile = settings.profile
-    if not dense or w.type == "uint8":
+    if not dense:
         profile = get_profile(profile.convolution_profile or profile)
     return {
         "x_zero_point": zero_point_of(op.input(x)),

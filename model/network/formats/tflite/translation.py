@@ -12,7 +12,7 @@ from ....arrays import Array, require_size
 from ....errors import InputError
 from ....jobs import MAX_MACS
 from ...graph import Node, ProfileError, blaming
-from ...operators import expand
+from ...operators import Composite, expand
 from ...ops.mac_layers import MacLayer
 from ...settings import Settings
 from . import activations, elementwise, mac_layers, movement, pooling, variables
@@ -108,6 +108,9 @@ class Translation:
 
     def _refuse_what_cannot_be_split(self) -> None:
         operators = self.graphs[0].operators
+        declared = [tensor.shape for tensor in self.graphs[0].inputs]
+        if self.micro and declared != [tensor.shape for tensor in self.network.inputs]:
+            raise ProfileError("tflite-micro cannot resize an input, but litert can")
         states = Counter(t for op in operators for t in set(op.inputs) if t and t.variable)
         for op in operators:
             for tensor in filter(None, (*op.inputs, *op.outputs)):
@@ -184,6 +187,8 @@ class Translation:
         outputs = [self._shaped(t, shape) for t in op.outputs]
         if isinstance(operator, MacLayer) and outputs[0].size * operator.depth > MAX_MACS:
             raise InputError(f"it has more MACs than the limit of {MAX_MACS:,}")
+        if not isinstance(operator, Composite):
+            operator.prepare(*(np.broadcast_to(np.zeros((), t.type), t.shape) for t in operands))
         if op.kind == "SHAPE":
             outputs = [replace(outputs[0], data=np.array(operands[0].shape, outputs[0].type))]
         elif all(t.data is not None for t in operands):

@@ -1,0 +1,202 @@
+"""A group of inferences on its way through a plan's nodes."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ..arguments import wrong_type
+from ..arrays import Array, unbuffered
+from ..differences import operand_differences, sentences
+from ..errors import InputError
+from ..fast import worth_compiling
+from ..grouped import GroupedMatmul
+from ..jobs import Engine, MatmulJob, ModelEngine
+from ..profiles import Profile
+from .compiled import load_if_worth
+from .graph import Node, Tensor
+from .grouping import end_to_end, group_sizes
+from .lowering import lower
+from .offload import LayerEngine, offload
+from .operators import Call, Composite, Computed, Expansion, Operator, RuntimeStep, expand
+from .ops.mac_layers import Depthwise, MacLayer
+from .plan import Plan
+from .results import Layer, Run
+from .samples import Group, Samples
+from .scoring import compare
+from .workloads import Work, work_of
+
+_MODEL_SHARE = 0.05  # of the time of a run on a simulator
+_NO_TENSOR = Tensor(-1, "", "")
+
+
+class GroupRunner:
+    """Takes one group of inferences after another through a plan."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        engine: Engine | LayerEngine | None = None,
+        *,
+        keep_tensors: bool = True,
+        find_acc_bits: bool = True,
+    ) -> None:
+        if not (engine is None or hasattr(engine, "run") or isinstance(engine, LayerEngine)):
+            raise wrong_type("engine", engine, "an engine, such as RtlEngine(...)")
+        self.plan, self.keep_tensors, self.find_acc_bits = plan, keep_tensors, find_acc_bits
+        self.engine = None if isinstance(engine, ModelEngine) else engine
+        build = getattr(self.engine, "build", None)
+        self._cells = build.rows * build.cols if build else None
+        self._bits_so_far: dict[Node, int] = {}
+        self._pair_sums_found = False
+
+    def group_sizes(self, samples: Samples) -> tuple[int, int]:
+        """The inferences that this runner takes at once, and that any engine would.
+
+        Every engine and worker gets the same groups, so cycles do not depend on who counts them.
+        """
+        plan, count = self.plan, samples.inferences
+        if (most := min(count, plan.network.most_at_once or count)) == 1:
+            return 1, 1
+        shapes = tuple(values.shape[1:] for values in samples.values.values())
+        if shapes not in plan.group_sizes:
+            held = [t.shape for node in plan.nodes for t in node.outputs]
+            if not plan.network.static:
+                probe = GroupRunner(plan, keep_tensors=self.keep_tensors, find_acc_bits=False)
+                layers = probe.run(next(samples.groups(1))).layers
+                held = [layer.shape for layer in layers if layer.on == "model"]
+            plan.group_sizes[shapes] = group_sizes([*shapes, *held])
+        on_engine, on_model = (min(most, size) for size in plan.group_sizes[shapes])
+        return on_engine if self.engine else on_model, on_engine
+
+    def groups(self, samples: Samples) -> Iterator[Group]:
+        return samples.groups(*self.group_sizes(samples))
+
+    def runs(self, groups: Iterable[Group], inferences: int) -> Iterator[Run]:
+        """The first group shows whether the rest of the `inferences` pay for compiled loops."""
+        load_if_worth(0)
+        for number, group in enumerate(groups):
+            started, run = time.perf_counter(), self.run(group)
+            spent = (time.perf_counter() - started) * (_MODEL_SHARE if self.engine else 1)
+            if number == 0 and inferences > len(group):
+                load_if_worth(spent * (inferences / len(group) - 1))
+            elif number == 0:
+                worth_compiling(min(spent, 0.1))  # a caller that comes back will load them
+            yield run
+
+    def run(self, group: Group) -> Run:
+        """The group's own figures and arrays. State carries over, unless it is the first."""
+        started, values = time.perf_counter(), dict(group.values)
+        run = Run(inferences=len(group), cells=self._cells)
+
+        def read(t: Tensor) -> Array:
+            if t.index in values:
+                return values[t.index]
+            return np.broadcast_to(np.asarray(t.data), (run.inferences, *np.shape(t.data)))
+
+        with unbuffered():
+            for node, spent in self.plan.steps(group, self.keep_tensors):
+                try:
+                    written = self._run_node(node, list(map(read, node.inputs)), group, run)
+                except InputError as error:
+                    raise InputError(f"{node}: {error}") from error
+                for index in spent:
+                    values.pop(index, None)
+                for tensor, y in zip(node.outputs, written, strict=True):
+                    values[tensor.index] = y
+                    if self.keep_tensors:
+                        run.tensors[tensor.index] = group.arranged(y)
+        run.outputs = [group.arranged(read(tensor)) for tensor in self.plan.network.outputs]
+        run.seconds += time.perf_counter() - started
+        return run
+
+    def _run_node(self, node: Node, operands: list[Array], group: Group, run: Run) -> list[Array]:
+        first = node.outputs[0] if node.outputs else _NO_TENSOR
+        layer = Layer(node.index, node.kind, first.index, first.name, ())
+        run.layers.append(layer)
+        if isinstance(step := node.operator, RuntimeStep):
+            if group.first == 0:
+                step.reset()
+                run.differences += filter(None, [step.caveat])
+            layer.on, written = step.runtime, _in_runtime(step, operands, len(group))
+        else:
+            expansion, model = expand(step, operands), []
+            for operator, given in expansion.calls:
+                model.append(operator.compute(*given))
+                for text in operator.differences(*given):
+                    run.differences.append(f"Layer {layer.index} ({layer.operator}): {text}")
+            layer.macs, work = self._work(node, step, operands, expansion, group)
+            layer.work.update(work)
+            written = [self._output(expansion, model, layer, group, run), *model[0].others]
+            if self.find_acc_bits and layer.macs:
+                started = time.perf_counter()
+                self._examine_sums(node, layer, expansion.calls, run)
+                run.seconds -= time.perf_counter() - started
+        layer.shape = written[0].shape[1:] if written else ()
+        return written
+
+    def _work(
+        self,
+        node: Node,
+        operator: Operator | Composite,
+        operands: list[Array],
+        expansion: Expansion,
+        group: Group,
+    ) -> tuple[int, Work]:
+        """The MACs, and the calls that an engine would get. Only the shapes decide these."""
+        key = node, group.on_engine, *[x.shape for x in operands]
+        if key not in self.plan.work:
+            sums = [(o, x) for o, (x, *_) in expansion.calls if isinstance(o, MacLayer)]
+            work = work_of(operator, operands, expansion, group.on_engine)
+            self.plan.work[key] = sum(layer.macs(x.shape) for layer, x in sums), work
+        return self.plan.work[key]
+
+    def _output(
+        self, expansion: Expansion, model: list[Computed], layer: Layer, group: Group, run: Run
+    ) -> Array:
+        """The engine's output in place of the model's, if it takes this layer."""
+        expected = expansion.assemble([computed.values for computed in model])
+        done = offload(self.engine, expansion.calls, model) if self.engine and layer.work else None
+        for part in done.results if done else model:
+            layer.overflowed += part.overflowed
+            layer.acc_overflowed += part.acc_overflowed
+        if not (done and self.engine):
+            return expected
+        layer.on = self.engine.name
+        for name in ("cycles", "bytes_read", "bytes_written"):
+            figures = [n for part in done.results if (n := getattr(part, name)) is not None]
+            setattr(layer, name, sum(figures) if figures else None)
+        layer.find_utilization(self._cells)
+        y = expansion.assemble([part.y for part in done.results])
+        mismatch = compare(layer, group, expansion, model, done, (expected, y))
+        run.mismatch = run.mismatch or mismatch
+        run.checked += y.size
+        return y.astype(expected.dtype, copy=False)
+
+    def _examine_sums(self, node: Node, layer: Layer, calls: list[Call], run: Run) -> None:
+        """What takes a second look at every term: the bits needed, and sums of pairs."""
+        for operator, operands in calls:
+            if isinstance(operator, MacLayer):
+                [x] = operands
+                bits = operator.needed_bits(x, self._bits_so_far.get(node, 1))
+                layer.acc_bits_needed = self._bits_so_far[node] = bits
+                layer.acc_bits_safe = max(layer.acc_bits_safe or 0, operator.safe_bits(x))
+                if not self._pair_sums_found and x.dtype != operator.w.dtype:
+                    found = _pair_sum_differences(operator, x, self.plan.settings.profile)
+                    run.differences += found
+                    self._pair_sums_found = bool(found)
+
+
+def _pair_sum_differences(layer: MacLayer, x: Array, profile: Profile) -> list[str]:
+    lowered = None if isinstance(layer, Depthwise) else lower(layer, x, None)
+    if not (lowered and isinstance(job := lowered.job, MatmulJob)):
+        return []
+    parts = job.parts() if isinstance(job, GroupedMatmul) else [job]
+    return sentences(set().union(*(operand_differences(p.x, p.w, profile) for p in parts)))
+
+
+def _in_runtime(step: RuntimeStep, operands: list[Array], inferences: int) -> list[Array]:
+    if inferences == 1:
+        return [y[None] for y in step.run(*[x[0, ...] for x in operands])]
+    results = [step.run(*[x[i, ...] for x in operands]) for i in range(inferences)]
+    return [end_to_end([y[None] for y in each]) for each in zip(*results, strict=True)]
