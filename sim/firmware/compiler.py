@@ -215,7 +215,7 @@ class _Compiler:
                 operator.values.itemsize,
             )
         elif isinstance(operator, Softmax) and x.itemsize == 1:
-            words = np.r_[np.iinfo(x.dtype).min, operator._exponentials].astype("<i4")
+            words = np.r_[np.iinfo(x.dtype).min, operator.exponentials].astype("<i4")
             table, width = words.tobytes(), x.shape[-1]
             return self._driver_step(Action.SOFTMAX, table, x.size // width, width)
         elif isinstance(operator, Quantize) and x.dtype == np.float32:
