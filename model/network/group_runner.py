@@ -92,7 +92,8 @@ class GroupRunner:
         def read(t: Tensor) -> Array:
             if t.index in values:
                 return values[t.index]
-            return np.broadcast_to(np.asarray(t.data), (run.inferences, *np.shape(t.data)))
+            constant = np.asarray(t.data)
+            return np.broadcast_to(constant, (run.inferences, *constant.shape))
 
         with unbuffered():
             for node, spent in self.plan.steps(group, self.keep_tensors):

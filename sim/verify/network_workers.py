@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 
 from ...model.network import Plan, Run, Samples
@@ -41,7 +41,8 @@ class Tally:
         getattr(engine, "tops_run", set()).update(self.tops_run)
 
 
-class _Work(NamedTuple):
+@dataclass(frozen=True)
+class _Work:
     """What is the same for all tasks of a run."""
 
     name: str

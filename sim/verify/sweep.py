@@ -12,7 +12,7 @@ import numpy as np
 from ...model import Overflow
 from ...model.arrays import Array
 from ...model.network import Plan, Run, Samples
-from ...model.network.running import Runner, group_size
+from ...model.network.group_runner import GroupRunner
 from ...rtl import timing
 from ...rtl.npu.build import NpuBuild
 from ...rtl.ports import Build
@@ -46,10 +46,9 @@ def run_once(
     plan: Plan, samples: Samples, advance: Callable[[int], object], find_acc_bits: bool
 ) -> tuple[Run, Effect]:
     """The layers' figures, with no tensor kept. `advance` hears of each group of inferences."""
-    runner = Runner(plan, keep_tensors=False, find_acc_bits=find_acc_bits)
-    runner.expect(samples.inferences)
+    runner = GroupRunner(plan, keep_tensors=False, find_acc_bits=find_acc_bits)
     whole, predictions = Run(), []
-    for part in map(runner.run, samples.groups(group_size(plan, samples))):
+    for part in runner.runs(runner.groups(samples), samples.inferences):
         whole.include(part)
         predictions.append(part.predictions)
         advance(part.inferences)

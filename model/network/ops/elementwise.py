@@ -22,7 +22,7 @@ from ..operators import Computed, Operator, count
 
 def every_code(type: Any) -> Array:
     """Of int8 or uint8, in the order of their bytes, which index the tables."""
-    return np.arange(256, dtype=np.uint8).view(type)
+    return np.asarray(np.arange(256, dtype=np.uint8).view(type))
 
 
 def broadcast_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:

@@ -17,7 +17,8 @@ ONE = 1 << 31
 
 def times(a: Array, b: Array | int) -> Array:
     """The product, in the format of `a` if `b` is Q0.31. Ties go up."""
-    return (a * b + (1 << 30)) >> 31
+    product: Array = a * b
+    return (product + (1 << 30)) >> 31
 
 
 def exp_of_negative(a: Array, fraction_bits: int) -> Array:

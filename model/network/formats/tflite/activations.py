@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ....arrays import Array
 from ....errors import InputError
@@ -45,8 +46,8 @@ def relu(op: Op) -> Reading:
 
 def leaky_relu(op: Op) -> Reading:
     op.require_codes(0)
-    real = np.float32 if op.legacy else np.float64
-    x, y, alpha = map(real, (scale_of(op.input()), scale_of(op.output), op.options.get("Alpha", 0)))
+    given = scale_of(op.input()), scale_of(op.output), op.options.get("Alpha", 0)
+    x, y, alpha = np.array(given, np.float32 if op.legacy else np.float64)
     if not alpha >= 0:
         raise NotModelled("its slope below zero is negative")
     centred = centred_codes(op)
@@ -103,7 +104,7 @@ def hard_swish(op: Op) -> Reading:
     x, y = centred_codes(op).astype(np.int64) << 7, op.output.quantization()
     step = np.float32(scale_of(op.input())) / 128
 
-    def scaled(values: Array, scale: Array) -> tuple[Array, int]:
+    def scaled(values: Array, scale: ArrayLike) -> tuple[Array, int]:
         """`values` times the scale's significand; and its exponent."""
         m, n = multiplier_and_shift(scale)
         short = min((int(m) + (1 << 15)) >> 16, _INT16.qmax)

@@ -89,8 +89,13 @@ def batch_matmul(op: Op) -> Reading:
     shape = (*broadcast_shape(x.shape[:-2], w.shape[:-2]), rows, channels)
     scale = _scale_rule(op, w.scale).combine(x.scale, w.scale, op.output.scale)
     product = BatchMatMul(
-        *(zero_point_of(x), zero_point_of(w), op.output_stage(scale)),
-        *(settings.acc_bits, settings.acc_overflow, turn_x, turn_w),
+        x_zero_point=zero_point_of(x),
+        w_zero_point=zero_point_of(w),
+        output=op.output_stage(scale),
+        acc_bits=settings.acc_bits,
+        acc_overflow=settings.acc_overflow,
+        transpose_x=turn_x,
+        transpose_w=turn_w,
         constant_w=w.data is not None,
     )
     if w.data is not None and w.size == depth * channels and not turn_x:
