@@ -114,10 +114,10 @@ def operate(operator: Operator, *operands: Expression) -> Expression:
             return zero
         case Operator.OR, *_ if ones in operands:
             return ones
-        case Operator.AND, left, right if ones in operands:
-            return right if left == ones else left
-        case Operator.ADD | Operator.OR | Operator.XOR, left, right if zero in operands:
-            return right if left == zero else left
+        case Operator.AND, *_ if ones in operands:
+            return operands[1] if operands[0] == ones else operands[0]
+        case Operator.ADD | Operator.OR | Operator.XOR, *_ if zero in operands:
+            return operands[1] if operands[0] == zero else operands[0]
     return Operation(operator, operands, width)
 
 
