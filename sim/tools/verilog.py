@@ -114,7 +114,9 @@ def _generate(top: str, build: object, prefix: str, component: Callable[[], Any]
     code = [*sorted(_RTL.rglob("*.py")), *sorted(_PRINTER.glob("*.py"))]
     code += [Path(formats.__file__), Path(__file__)]
     sources = [module, repr(build), version("amaranth")]
-    return cached("verilog", [*sources, *(file.read_bytes() for file in code)], make) / f"{module}.v"
+    return (
+        cached("verilog", [*sources, *(file.read_bytes() for file in code)], make) / f"{module}.v"
+    )
 
 
 @contextmanager

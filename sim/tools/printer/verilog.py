@@ -20,7 +20,7 @@ from .description import (
     variables_in,
 )
 from .statements import is_exhaustive
-from .verilog_expressions import assigned, expression, literal, unsigned
+from .verilog_expressions import assigned, expression, literal, overflow_test, unsigned
 from .wrapping import WIDTH, wrapped
 
 # A comment that starts with one of these is an order to some tool.
@@ -187,7 +187,11 @@ def _if_chain(chain: Choice, temporaries: set[Variable]) -> list[Line]:
     bare = all(map(_is_simple, arms))
     for arm in arms:
         words = [result.pop().text] if result and not bare else []
-        words += ["else"] * bool(result) + [f"if ({expression(test)})" for test in arm.tests]
+        words += ["else"] * bool(result)
+        for test in arm.tests:
+            quick = overflow_test(test)
+            result += [Line(f"// Its top two bits differ if {expression(test)}.")] * bool(quick)
+            words.append(f"if ({quick or expression(test)})")
         result += _arm(" ".join(words), arm, temporaries, bare)
     return result
 

@@ -11,7 +11,7 @@ _TOKEN = re.compile("|".join([*(f"({space})" for space in _SPACES), r"[(\[{)\]}]
 
 
 def wrapped(line: str) -> list[str]:
-    if len(line) <= WIDTH or '"' in line:
+    if len(line) <= WIDTH or '"' in line or "//" in line:
         return [line]
     text = line.lstrip()
     margin = indent = len(line) - len(text)

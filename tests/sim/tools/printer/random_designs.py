@@ -82,6 +82,10 @@ class RandomDesign(wiring.Component):
 
     def condition(self):
         """Often the same as another, so that logic is printed inside the arm that reads it."""
+        if self.rng.random() < 0.1:
+            total = self.rng.choice(self.readable)
+            limit = 1 << max(0, len(total) - self.rng.choice((2, 2, 3)))
+            return (total >= limit) | (total < -limit)
         shared = self.rng.choice(self.readable[:2])[0]
         return shared if self.rng.random() < 0.5 else self.value(1).bool()
 

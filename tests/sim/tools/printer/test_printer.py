@@ -129,6 +129,19 @@ def test_a_docstring_is_never_an_order_to_a_tool(tmp_path):
     assert lint(tmp_path / "top.v") == ""
 
 
+def test_a_test_for_overflow_is_quick_and_says_what_it_means(tmp_path):
+    def body(m, self):
+        with m.If((self.a >= 4) | (self.a < -4)):
+            m.d.sync += self.y.eq(self.y + 1)
+        with m.Elif((self.a >= 2) | (self.a < -2)):
+            m.d.sync += self.y.eq(self.b)
+
+    assert_same_behaviour(lambda: sketch(body), tmp_path, clocks=100)
+    verilog = printed(sketch(body))
+    assert "if (^a[3:2])" in verilog
+    assert "differ if a >= 4'sd4 || a < -4'sd4." in verilog
+
+
 def test_a_long_chain_of_shared_values_stays_short():
     def body(m, self):
         value = self.b
