@@ -7,7 +7,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...model.formats import INT32
-from ..payloads import OverflowMode, QuantizeMode, layout_of
+from ..payloads import OverflowMode, QuantizeMode, layout_of, pick
 from ..pipeline import Stage, advance, feed, new_stage
 from ..ports import Build, quantizer_settings
 from .aligner import EXPONENT, MAGNITUDE, Aligner
@@ -17,9 +17,10 @@ from .multiplier import Multiplier
 from .rounder import Rounder
 from .trimmer import SIGNIFICAND_BITS, Trimmer
 
-FLOAT32 = data.StructLayout({"fraction": SIGNIFICAND_BITS - 1, "exponent": 8, "negative": 1})
+_POINT = SIGNIFICAND_BITS - 1  # a significand has this many places after its point
+FLOAT32 = data.StructLayout({"fraction": _POINT, "exponent": 8, "negative": 1})
 _BIAS = 127  # the exponent field of 1.0
-_ONE = 1 << SIGNIFICAND_BITS - 1  # and its significand
+_ONE = 1 << _POINT  # and its significand
 _NOT_FINITE = 255  # the exponent field of the infinities and of NaN
 
 _REAL = signed(MAGNITUDE.width + 2)  # fixed point, with room for the sign and for Z
@@ -52,7 +53,8 @@ class Quantizer(wiring.Component):
     def elaborate(self, platform: None) -> Module:
         m = Module()
         settings = self.settings
-        exact = self._add_sign_and_early_zero_point(m, self._scale(m))
+        scaled = self._scale(m, self._operands(m))
+        exact = self._add_sign_and_early_zero_point(m, scaled)
         trimmer = Trimmer(_REAL.width, settings)
         real = feed(m, "trimmer", trimmer, exact, to_float32=1, places=0)
         limited = self._limit_to_int32(m, real)
@@ -68,8 +70,8 @@ class Quantizer(wiring.Component):
         ]
         return m
 
-    def _scale(self, m: Module) -> Any:
-        """The stage with the magnitude of r / divisor * multiplier, in fixed point."""
+    def _operands(self, m: Module) -> Any:
+        """The stage with the significands of r, the divisor and the multiplier, and an exponent."""
         i, r, factor = self.i, self.i.r, FLOAT32(Cat(self.i.factor, 0))
         decoded = new_stage(
             "decoded",
@@ -84,34 +86,41 @@ class Quantizer(wiring.Component):
             _decode(m, r, decoded.r, decoded.r_exponent)
             _decode(m, factor, decoded.factor, decoded.factor_exponent)
 
-        # The multiplier and the exponent travel as settings until they are needed.
-        with_exponent = data.StructLayout({"later": self.settings, "exponent": EXPONENT})
-        with_both = data.StructLayout({"later": with_exponent, "multiplier": SIGNIFICAND_BITS})
         operands = new_stage(
-            "operands", with_both, dividend=SIGNIFICAND_BITS, divisor=SIGNIFICAND_BITS
+            "operands",
+            self.settings,
+            dividend=SIGNIFICAND_BITS,
+            divisor=SIGNIFICAND_BITS,
+            multiplier=SIGNIFICAND_BITS,
+            exponent=EXPONENT,
         )
-        multiplier, exponent = operands.settings.multiplier, operands.settings.later.exponent
         with advance(m, decoded, operands):
             m.d.sync += operands.dividend.eq(decoded.r)
-            # The multiplier counts as a whole number, which is 2**23 times its value.
-            point = SIGNIFICAND_BITS - 1
             with m.If(decoded.settings.method == QuantizeMode.DIVIDE):
-                m.d.sync += [operands.divisor.eq(decoded.factor), multiplier.eq(_ONE)]
-                m.d.sync += exponent.eq(decoded.r_exponent - decoded.factor_exponent - point)
+                exponent = decoded.r_exponent - decoded.factor_exponent
+                m.d.sync += [operands.divisor.eq(decoded.factor), operands.multiplier.eq(_ONE)]
+                m.d.sync += operands.exponent.eq(exponent - _POINT)
             with m.Else():
-                m.d.sync += [operands.divisor.eq(_ONE), multiplier.eq(decoded.factor)]
-                offset = 2 * _BIAS + point
-                m.d.sync += exponent.eq(decoded.r_exponent + decoded.factor_exponent - offset)
+                exponent = decoded.r_exponent + decoded.factor_exponent
+                m.d.sync += [operands.divisor.eq(_ONE), operands.multiplier.eq(decoded.factor)]
+                m.d.sync += operands.exponent.eq(exponent - (2 * _BIAS + _POINT))
             with m.If(decoded.r_exponent == _NOT_FINITE):
-                m.d.sync += exponent.eq(_NOT_FINITE)  # past any int32, whatever the factor
+                m.d.sync += operands.exponent.eq(_NOT_FINITE)  # past int32, whatever the factor
+        return operands
 
-        divided = feed(m, "divider", Divider(with_both), operands)
+    def _scale(self, m: Module, operands: Any) -> Any:
+        """The stage with dividend / divisor * multiplier * 2**exponent, in fixed point."""
+        # The exponent and the multiplier join the settings until they are used.
+        with_exponent = data.StructLayout({**self.settings.members, "exponent": EXPONENT})
+        with_both = data.StructLayout({**with_exponent.members, "multiplier": SIGNIFICAND_BITS})
+        carried = Cat(operands.settings, operands.exponent, operands.multiplier)
+        divided = feed(m, "divider", Divider(with_both), operands, settings=carried)
         product = feed(
             m,
             "multiplier",
             Multiplier(divided.quotient.shape(), unsigned(SIGNIFICAND_BITS), with_exponent),
             divided,
-            settings=divided.settings.later,
+            settings=pick(divided.settings, with_exponent),
             a=divided.quotient,
             b=divided.settings.multiplier,
         )
@@ -120,7 +129,7 @@ class Quantizer(wiring.Component):
             "aligner",
             Aligner(product.value.shape(), self.settings),
             product,
-            settings=product.settings.later,
+            settings=pick(product.settings, self.settings),
             significand=product.value,
             exponent=product.settings.exponent,
         )

@@ -1,11 +1,13 @@
 """The requantizer: accumulators to codes."""
 
+from typing import Any
+
 from amaranth.hdl import Cat, Module, Mux, ShapeLike, signed, unsigned
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from ...model.formats import INT32, MULTIPLIER_BITS
-from ..payloads import RequantizeMode, layout_of
+from ..payloads import RequantizeMode, layout_of, pick
 from ..pipeline import Stage, advance, feed, new_stage
 from ..ports import SCALE, Build, requantizer_settings
 from .clamp import Clamp
@@ -45,28 +47,30 @@ class RequantizerLane(wiring.Component):
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        i, o = self.i, self.o
-        settings = layout_of(self.fields, shift=i.scale.shift.shape(), tag=i.tag.shape())
-        early = data.StructLayout({"later": settings, "multiplier": MULTIPLIER_BITS})
+        i = self.i
+        # The shift and the tag join the settings, and so does the multiplier until it is used.
+        carried = {"shift": i.scale.shift.shape(), "tag": i.tag.shape()}
+        settings = layout_of(self.fields, **carried)
+        with_multiplier = layout_of(self.fields, **carried, multiplier=MULTIPLIER_BITS)
 
-        taken = new_stage("taken", early, acc=_INT32)
+        taken = new_stage("taken", with_multiplier, acc=_INT32)
         with advance(m, i, taken, Cat(i.settings, i.scale.shift, i.tag, i.scale.multiplier)):
             m.d.sync += taken.acc.eq(i.acc)
             with m.If(i.settings.raw):  # the same path, as acc * 1 / 2**0 + 0
                 m.d.sync += [
                     taken.settings.multiplier.eq(1),
-                    taken.settings.later.shift.eq(0),
-                    taken.settings.later.zero_point.eq(0),
-                    taken.settings.later.method.eq(RequantizeMode.SINGLE),
+                    taken.settings.shift.eq(0),
+                    taken.settings.zero_point.eq(0),
+                    taken.settings.method.eq(RequantizeMode.SINGLE),
                 ]
 
         acc = feed(
             m,
             "acc_trimmer",
-            Trimmer(_FACTOR.width, early),
+            Trimmer(_FACTOR.width, with_multiplier),
             taken,
             value=taken.acc,
-            to_float32=taken.settings.later.method == RequantizeMode.FLOAT32,
+            to_float32=taken.settings.method == RequantizeMode.FLOAT32,
             places=0,
         )
         product = feed(
@@ -74,23 +78,29 @@ class RequantizerLane(wiring.Component):
             "multiplier",
             Multiplier(_FACTOR, unsigned(MULTIPLIER_BITS), settings),
             acc,
-            settings=acc.settings.later,
+            settings=pick(acc.settings, settings),
             a=acc.value,
             b=acc.settings.multiplier,
         )
         method, n = product.settings.method, product.settings.shift
+        t = Mux(n >= 32, 31, n)
         trimmed = feed(
             m,
             "product_trimmer",
             Trimmer(PRODUCT.width, settings),
             product,
             to_float32=method == RequantizeMode.FLOAT32,
-            places=Mux(method == RequantizeMode.DOUBLE, Mux(n >= 32, 31, n), 0),
+            places=Mux(method == RequantizeMode.DOUBLE, t, 0),
         )
         rounder = Rounder(PRODUCT.width, settings)
         rounded = feed(m, "rounder", rounder, trimmed, shift=trimmed.settings.shift)
         clamped = feed(m, "clamp", Clamp(self.code_bits, PRODUCT.width, settings), rounded)
+        self._activate(m, clamped)
+        return m
 
+    def _activate(self, m: Module, clamped: Any) -> None:
+        """Hold the code to the activation's limits, and give it or, if `raw`, the accumulator."""
+        o, settings = self.o, clamped.settings.shape()
         activated = new_stage("activated", settings, code=clamped.code.shape(), acc=_INT32, flag=1)
         with advance(m, clamped, activated):
             low, high = clamped.settings.activation_min, clamped.settings.activation_max
@@ -108,7 +118,6 @@ class RequantizerLane(wiring.Component):
                 m.d.sync += [o.y.eq(activated.acc), o.overflowed.eq(0)]
             with m.Else():
                 m.d.sync += [o.y.eq(activated.code), o.overflowed.eq(activated.flag)]
-        return m
 
 
 class Requantizer(wiring.Component):
