@@ -1,7 +1,12 @@
 """The proofs hold on the generated Verilog, and fail on a broken one."""
 
 import re
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -56,3 +61,30 @@ def test_a_vacuous_proof_is_not_accepted(tmp_path):
     proof = PROOFS["clamp-8"]()
     finding = prove("clamp-8", tmp_path, replace(proof, depth=proof.depth - 1))
     assert "wraps_past_qmax is never reached" in finding.problems
+
+
+def solvers_under(folder):
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            solves = "yices" in (process / "comm").read_text()
+            found += [process] * (solves and (process / "cwd").readlink().is_relative_to(folder))
+    return found
+
+
+def comes_true(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return bool(condition())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_no_solver_outlives_a_killed_command(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    command = [Path(sys.executable).with_name("qmac"), "formal", "--jobs", "1", "requantizer-16"]
+    with subprocess.Popen(command, cwd=tmp_path) as formal:
+        started = comes_true(lambda: solvers_under(tmp_path), 120)
+        formal.kill()
+    assert started
+    assert comes_true(lambda: not solvers_under(tmp_path), 10)
