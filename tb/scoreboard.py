@@ -96,8 +96,8 @@ def describe_inputs(job: Job, index: tuple[int, ...]) -> list[str]:
     accumulators = job.compute().accumulators
     assert accumulators is not None
     return [
-        f"x = {_listed(job.x[row])}, {job.x.dtype}, Zx = {job.x_zero_point}",
-        f"w = {_listed(job.w[:, column])}, {job.w.dtype}, Zw = {_at(job.w_zero_point, column)}",
+        f"x = {listed(job.x[row])}, {job.x.dtype}, Zx = {job.x_zero_point}",
+        f"w = {listed(job.w[:, column])}, {job.w.dtype}, Zw = {_at(job.w_zero_point, column)}",
         f"bias = {_at(job.bias, column)}; the model's accumulator = {accumulators[index]} "
         f"({job.acc_bits} bits, {job.acc_overflow})",
         *(_describe_output(job.output, column) if job.output else []),
@@ -116,5 +116,5 @@ def _at(per_channel: Array, column: int) -> int:
     return int(per_channel[column] if per_channel.ndim else per_channel)
 
 
-def _listed(values: Array) -> str:
+def listed(values: Array) -> str:
     return np.array2string(values, 10**6, separator=", ", threshold=2 * _SHOWN, edgeitems=_SHOWN)

@@ -10,7 +10,6 @@ from ...model.arrays import Array
 
 SETTINGS = ("multiplier", "shift", "zero_point", "bias")
 INPUT_ROLES = ("acc", *SETTINGS)
-ROLES = (*INPUT_ROLES, "out")
 
 
 class Span(NamedTuple):

@@ -1,63 +1,111 @@
 """`qmac check`."""
 
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ....model import Overflow
-from ....tb.device.inputs import ROLES
-from ...tools.design import Design
+from ....model import InputError, Overflow
+from ....tb.device.mac.lanes import Order
+from ...engines.device import Device
+from ...tools.elaboration import read_ports
 from ...tools.launch import SIMULATORS
-from ...verify.check import Checked, Device, Request, Wiring, check
+from ...verify.check.mac.request import DEFAULT_DEPTH, MacRequest
+from ...verify.check.requantizer.checking import check_requantizer
+from ...verify.check.requantizer.device import Requantizer
+from ...verify.check.requantizer.request import Request
+from ...verify.check.roles import MAC_ROLES, REQUANTIZER_ROLES, is_mac, ports_by_role
 from .. import options
-from ..inputs.numbers import INTEGER, Integer
+from ..inputs.numbers import INTEGER
+from ..options import device as device_options
 from ..options import diagnosis as shared
-from ..options.diagnosis import assignments
-from ..reports.diagnosis import show_diagnosis
-from ..reports.display import print_json, print_table, say
+from ..options.engine import WAVES_FOLDER
+from ..reports import requantizer as requantizer_report
+from ..reports.display import print_json, progress_bar
 
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_ROLES = (
+    f"For a MAC unit: {', '.join(MAC_ROLES)}. For a requantizer: {', '.join(REQUANTIZER_ROLES)}. "
+    "NAMES may be a list, a0,a1, or a pattern, 'a*'. An active-low port is '~NAME'."
+)
+_MODES = ("profile", "method", "rounding", "overflow")
+_CONSTANTS = ("multiplier", "shift", "zero_point")
+
+
+def _found(flag: str, meaning: str, name: str | None = None, **settings: Any) -> options.Decorator:
+    """A flag that overrides what probing finds."""
+    settings.setdefault("type", None if "/" in flag else INTEGER)
+    names = (flag, name) if name else (flag,)
+    return click.option(*names, default=None, help=f"{meaning}  [default: found]", **settings)
+
+
+def _order(flag: str, what: str) -> options.Decorator:
+    meaning = f"Of the {what}: rows or columns, then perhaps ,last-row-first ,last-column-first."
+    return _found(flag, meaning, type=Order.parse, metavar="ORDER")
+
+
+_mac_flags = options.stacked(
+    _found("--x-bits", "Width of a lane of x."),
+    _found("--w-bits", "Width of a lane of w."),
+    _found("--signed-x/--unsigned-x", "Whether x is signed.", "x_signed"),
+    _found("--signed-w/--unsigned-w", "Whether w is signed.", "w_signed"),
+    click.option(
+        "--acc-bits", type=INTEGER, help="The accumulator's width, if less than a lane's."
+    ),
+    _found("--acc-overflow", "For a sum that does not fit.", type=options.choice(Overflow)),
+    click.option(
+        "--depth",
+        type=INTEGER,
+        metavar="K",
+        help=f"Demand exact sums up to this K.  [default: try {DEFAULT_DEPTH}, allowing overflow]",
+    ),
+    _found("--accumulates/--no-accumulate", "Whether a sum runs over several beats."),
+    _found("--skew", "Clocks by which each lane's operands follow the last lane's."),
+    click.option("--w-delay", type=INTEGER, help="Clocks by which w follows x.  [default: 0]"),
+    _found("--lead", "Clocks from the start of a job to its first operands."),
+    _found("--latency", "Clocks from a job's last operands to its first result."),
+    _order("--load-order", "weights"),
+    _order("--result-order", "results"),
+    click.option("--reset-between", is_flag=True, help="Reset before each job."),
+    click.option("--reset-clocks", type=INTEGER, help="How long a reset lasts.  [default: 1]"),
+    click.option(
+        "--failures",
+        type=options.OUTPUT_FOLDER,
+        help="Where a failing case is saved.  [default: qmac-failures]",
+    ),
+)
 
 
 @click.command("check")
 @click.argument("files", nargs=-1, required=True, type=options.INPUT_FILE)
 @click.option("--top", required=True, help="The module to check.")
-@assignments("--port", "ports", "ROLE=NAME", str, f"The roles: {', '.join(ROLES)}.")
-@click.option("--clock", metavar="NAME", help="Without one, the device is combinational.")
-@click.option("--reset", multiple=True, metavar="NAME", help="An active-high reset.")
-@click.option("--reset-n", multiple=True, metavar="NAME", help="An active-low reset.")
-@assignments("--tie", "ties", "NAME=NUMBER", shared.whole_number, "Hold an input.")
-@assignments(
-    "--parameter", "parameters", 'NAME=NUMBER|"TEXT"', shared.verilog_constant, "Set a parameter."
-)
-@click.option("-I", "includes", multiple=True, type=_FOLDER, help="A folder of includes.")
-@click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro.")
+@shared.assignments("--port", "ports", "ROLE=NAMES", str, _ROLES)
+@device_options.flags
+@_mac_flags
 @options.profile
 @options.requantize_method
 @options.rounding
 @options.overflow
-@click.option("--bits", type=INTEGER, help="Width of a code.  [default: found]")
-@click.option("--signed/--unsigned", default=None, help="Whether codes are.  [default: found]")
+@_found("--bits", "Width of a code, or of a lane of sums.")
+@_found("--signed/--unsigned", "Whether codes or sums are signed.")
 @shared.activation
 @shared.constants("port")
 @shared.shift_means
 @shared.limits
 @click.option("--within-int32", is_flag=True, help="Skip inputs on which C runtimes overflow.")
-@click.option("--hold", is_flag=True, help="Hold each accumulator until its code is out.")
+@click.option("--hold", is_flag=True, help="Hold each input until its result is out.")
+@click.option("--stalls/--no-stalls", default=True, help="Whether to stall the handshakes.")
 @click.option(
     "--max-latency",
     type=INTEGER,
     default=Request.max_latency,
     show_default=True,
-    help="Cycles to wait for a code.",
+    help="Cycles to wait for a result.",
 )
 @click.option(
     "--samples",
     type=INTEGER,
-    default=Request.samples,
-    show_default=True,
-    help="How many to compare.",
+    help=f"How many to compare.  [default: {Request.samples} for a requantizer]",
 )
 @options.seed
 @click.option(
@@ -67,55 +115,67 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     show_default=True,
     help="The simulator.",
 )
-@click.option("--timeout", type=Integer(1), help="Seconds after which a simulation has hung.")
 @options.as_json
-def command(files: tuple[Path, ...], top: str, as_json: bool, **flags: Any) -> None:
-    """Check someone else's requantizer, rounder or saturator against the model.
+def command(
+    files: tuple[Path, ...], top: str, ports: dict[str, str], on: str, as_json: bool, **flags: Any
+) -> None:
+    """Check your own MAC array, dot product or requantizer against the model.
 
-    Widths, latency and the meaning of the shift port are found from the device. With no
-    --profile, --method, --rounding or --overflow, report what it does; only a fault then fails.
+    Name the ports, and the rest is found by probing. A MAC unit has the roles x, w and out, and
+    gets random and worst-case matmuls. A requantizer has acc and out. With no --profile, --method,
+    --rounding or --overflow, what it does is reported, and only a fault then fails.
     """
-    take = flags.pop
-    design = Design(files, top, take("includes"), take("defines"), take("parameters"))
-    resets = dict.fromkeys(take("reset"), 1) | dict.fromkeys(take("reset_n"), 0)
-    wiring = Wiring(take("ports"), take("clock"), resets, take("ties"))
-    device = Device(design, wiring, take("on"), take("timeout"))
-
-    modes, overflow = [take(name) for name in ("profile", "method", "rounding")], take("overflow")
-    profile = shared.chosen_profile(*modes) if any(modes) or overflow else None
-    constants = shared.given(**{role: take(role) for role in ("multiplier", "shift", "zero_point")})
-    request = Request(profile, Overflow(overflow or "saturate"), constants=constants, **flags)
-
-    checked = check(device, request)
-    if as_json:
-        print_json(checked.report())
+    rig = device_options.take_rig(files, top, flags)
+    declared = read_ports(rig.design, on)
+    rig = replace(rig, wiring=replace(rig.wiring, ports=ports_by_role(ports, top, declared)))
+    given = shared.given(**flags)
+    if is_mac(ports):
+        with Device(rig, on, ports=declared) as device:
+            passed = _check_mac(device, given, as_json)
     else:
-        _show(checked, compared=profile is not None)
-    if checked.mismatches:
+        with Requantizer(rig, on, ports=declared) as requantizer:
+            passed = _check_requantizer(requantizer, given, as_json)
+    if not passed:
         click.get_current_context().exit(1)
 
 
-def _show(checked: Checked, compared: bool) -> None:
-    report, diagnosis = checked.report(), checked.diagnosis
-    top, total = report["top"], len(diagnosis.samples)
-    remarks = {"shift": f"n = {report['shift_means']}", "out": f"{report['format']} codes"}
-    pace = ", one sample at a time" * checked.timing.held
-    print_table(
-        f"{top} on {report['on']}: latency {report['latency']}{pace}",
-        ["role", "port", "read as", "bits", "driven from", "to"],
-        [
-            [role, port["name"], remarks.get(role, ""), port["bits"], *(port["range"] or ())]
-            for role, port in report["ports"].items()
-        ],
-        left=3,
-    )
-    show_diagnosis(diagnosis, top, checked.example_ports)
-    for note in checked.notes:
-        say(note)
-    name = diagnosis.expected_name
-    if checked.mismatches:
-        say(f"MISMATCH: {checked.mismatches:,} of {total:,} samples differ from {name}.", "red")
-    elif compared:
-        say(f"{top} equals {name}, bit for bit, on {total:,} samples.", "green")
+def _check_mac(device: Device, given: dict[str, Any], as_json: bool) -> bool:
+    from ...verify.check.mac.checking import check_mac
+    from ..reports import mac as mac_report
+
+    failures = given.pop("failures", Path("qmac-failures"))
+    if "acc_overflow" in given:
+        given["acc_overflow"] = Overflow(given["acc_overflow"])
+    request = MacRequest(**_own(MacRequest, given, "a MAC unit"))
+    with progress_bar(f"Checking {device.top}"):
+        checked = check_mac(device, request, failures, WAVES_FOLDER)
+    if as_json:
+        print_json(mac_report.summary(checked))
     else:
-        say(f"That explains all {total:,} samples, with no fault.", "green")
+        mac_report.show(checked)
+    return not checked.campaign.failures
+
+
+def _check_requantizer(device: Requantizer, given: dict[str, Any], as_json: bool) -> bool:
+    *modes, overflow = (given.pop(name, None) for name in _MODES)
+    profile = shared.chosen_profile(*modes) if any(modes) or overflow else None
+    constants = {role: given.pop(role) for role in _CONSTANTS if role in given}
+    own = _own(Request, given, "a requantizer")
+    request = Request(profile, Overflow(overflow or "saturate"), constants=constants, **own)
+    checked = check_requantizer(device, request)
+    if as_json:
+        print_json(checked.report())
+    else:
+        requantizer_report.show(checked, compared=profile is not None)
+    return not checked.mismatches
+
+
+def _own(request: Any, given: dict[str, Any], kind: str) -> dict[str, Any]:
+    """The flags that `request` takes. Any other would be ignored, so it is refused."""
+    taken = {field.name for field in fields(request)}
+    for param in click.get_current_context().command.params:
+        unset = isinstance(param, click.Option) and param.is_flag and not param.secondary_opts
+        name = str(param.name)
+        if name in given.keys() - taken and not (unset and not given[name]):
+            raise InputError(f"{param.opts[0]} does not apply to {kind}")
+    return {name: value for name, value in given.items() if name in taken}

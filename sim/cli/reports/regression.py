@@ -72,7 +72,7 @@ def summary(campaign: Campaign, stopped: str | None) -> dict[str, Any]:
 
 
 def show(campaign: Campaign) -> None:
-    regression, coverage = campaign.regression, campaign.coverage
+    regression = campaign.regression
     rows = []
     for target, outcomes in _by_target(campaign).items():
         rows.append([str(target), *(f"{count:,}" for count in _totals(outcomes).values())])
@@ -83,17 +83,9 @@ def show(campaign: Campaign) -> None:
         f"Seed {regression.schedule.seed}, on {regression.simulation.simulator}", columns, rows, 1
     )
 
-    bins, holes = coverage.bins, coverage.holes
-    hit = len(bins) - len(holes)
-    text = f"Functional coverage: {1000 * hit // len(bins) / 10:g}% ({hit} of {len(bins)} bins)."
-    say(text, "yellow" if holes else "green")
-    for hole in holes[:_HOLES_SHOWN]:
-        say(f"  not hit: {hole}")
-    if len(holes) > _HOLES_SHOWN:
-        say(f"  and {len(holes) - _HOLES_SHOWN} more, which --json lists")
-
+    show_coverage(campaign)
     for cause in _causes(campaign):
-        _show_cause(cause)
+        show_cause(cause)
     totals = _totals(campaign.outcomes)
     if any(cause.example.timed_out for cause in campaign.causes.values()):
         say("\nThe run ended at the first case that timed out.")
@@ -107,7 +99,18 @@ def show(campaign: Campaign) -> None:
         )
 
 
-def _show_cause(cause: Cause) -> None:
+def show_coverage(campaign: Campaign) -> None:
+    bins, holes = campaign.coverage.bins, campaign.coverage.holes
+    hit = len(bins) - len(holes)
+    text = f"Functional coverage: {1000 * hit // len(bins) / 10:g}% ({hit} of {len(bins)} bins)."
+    say(text, "yellow" if holes else "green")
+    for hole in holes[:_HOLES_SHOWN]:
+        say(f"  not hit: {hole}")
+    if len(holes) > _HOLES_SHOWN:
+        say(f"  and {len(holes) - _HOLES_SHOWN} more, which --json lists")
+
+
+def show_cause(cause: Cause) -> None:
     count, first = len(cause.outcomes), cause.outcomes[0]
     say(f"\n{count:,} case{'s' * (count > 1)}: {cause.name}", "red", bold=True)
     if count > 1 and cause.shared_traits:

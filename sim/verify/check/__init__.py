@@ -1,7 +1,1 @@
-"""Checking someone else's requantizer, rounder or saturator against the model."""
-
-from .checking import Checked, check
-from .device import Device, Wiring
-from .request import Request
-
-__all__ = ["Checked", "Device", "Request", "Wiring", "check"]
+"""Checking someone else's MAC unit or requantizer against the model, with no testbench written."""

@@ -2,11 +2,12 @@
 
 import re
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+from typing import TypeVar
 
 from ....tb.coverage.bins import Coverage
 from ..workers import Workers
@@ -16,6 +17,16 @@ from .saved import SavedFailure
 from .streams.toggles import Toggles
 from .target import Target, Trial
 from .tasks import Batch, Outcome, Regression
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class InProcess:
+    """In place of `Workers`, for a run that is too short to be worth another process."""
+
+    def run(self, work: Callable[[T], U], tasks: Iterable[T]) -> Generator[tuple[T, U], None, None]:
+        return ((task, work(task)) for task in tasks)
 
 
 @dataclass
@@ -40,7 +51,7 @@ class Cause:
 class Campaign:
     """Results are kept as they come, so that all of them are here however the run ends."""
 
-    def __init__(self, regression: Regression, workers: Workers, folder: Path) -> None:
+    def __init__(self, regression: Regression, workers: Workers | InProcess, folder: Path) -> None:
         self.regression, self.workers, self.folder = regression, workers, folder
         self.outcomes: list[Outcome] = []
         self.coverage = Coverage(b for t in regression.schedule.targets for b in t.bins())
@@ -98,7 +109,7 @@ class Campaign:
     def _record(self, outcome: Outcome, failure: Failure) -> None:
         """Each cause keeps its lowest-numbered case, whatever order the workers finish in."""
         if failure.cause not in self.causes:
-            words = re.findall(r"[a-z0-9_]+", failure.cause.lower())[1:17]
+            words = re.findall(r"[a-z0-9_]+", failure.cause.lower().removeprefix("the "))[:16]
             name = "-".join([f"seed{self.regression.schedule.seed}", *words])
             self.causes[failure.cause] = Cause(
                 failure.cause, [], self.folder / f"{name}.npz", failure

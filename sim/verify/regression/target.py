@@ -106,8 +106,10 @@ class Target(ABC):
         """What takes its place for a while in a long run."""
         return self
 
-    def explain(self, runner: Runner, original: Trial, minimal: Trial) -> list[str]:
-        """The faults that would account for a failure, in words."""
+    def explain(
+        self, runner: Runner, original: Trial, minimal: Trial, failure: Failure
+    ) -> list[str]:
+        """The faults that would account for the `failure` of `minimal`, in words."""
         return []
 
     def job_arrays(self, job: Any) -> Mapping[str, Any]:

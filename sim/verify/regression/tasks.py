@@ -98,4 +98,4 @@ class Regression:
                 failure = failure_alone(small)
             if not failure:
                 return None
-            return Minimal(small, failure, target.explain(runner, start, small))
+            return Minimal(small, failure, target.explain(runner, start, small, failure))

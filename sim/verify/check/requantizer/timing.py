@@ -1,16 +1,20 @@
 """Finding a device's latency, and feeding it samples at the pace it allows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from ....model.arrays import Array
-from ....tb.device.inputs import INPUT_ROLES, SETTINGS
-from ...tools.errors import SimulationError
-from .device import Device, Outputs
+from .....model.arrays import Array
+from .....tb.device.inputs import INPUT_ROLES, SETTINGS
+from .....tb.device.script import Script, Step
+from ....tools.errors import SimulationError
+from .device import Outputs, Requantizer
 from .request import Request
 
+STALL = 0.25
+"""The chance that a handshake is held up on a clock."""
+_BATCH = 20_000
 _SHIFTS_TRIED = 8
 _SPARE = 2  # cycles for settings that arrive later than any step showed
 
@@ -22,29 +26,69 @@ class Timing(NamedTuple):
     """Cycles by which settings must come before their first accumulator."""
     held: bool
     """Whether each sample stays on the inputs until its code is out."""
+    stalls: bool = False
 
-    def run(self, device: Device, inputs: Mapping[str, Array]) -> Outputs:
+    def run(self, device: Requantizer, inputs: Mapping[str, Array]) -> Outputs:
         """One output for each sample. Settings never change while a sample is on its way."""
-        changed = np.any([np.diff(inputs[role]) != 0 for role in SETTINGS], axis=0) | self.held
-        before = self.lead * np.append(True, changed)
-        holds = before + 1 + self.latency * np.append(changed, True)
-        outputs = device.play(inputs, holds, 2 * (self.latency + self.lead) + 100)
-        due = holds.cumsum() - holds + before + self.latency
-        return Outputs(outputs.bits[due], outputs.unknown[due])
+        texts: list[str] = []
+        for rows in in_batches(inputs):
+            changed = settings_change(rows) | self.held
+            before = self.lead * changed
+            holds = before + 1 + self.latency * np.append(changed[1:], True)
+            due = holds.cumsum() - holds + before + self.latency
+            warm_up = 2 * (self.latency + self.lead) + 100
+            texts += _play(device, rows, holds, due, warm_up, self.stalls)
+        return Outputs.of(texts)
 
 
-def find_timing(device: Device, request: Request) -> Timing:
+def in_batches(inputs: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
+    for start in range(0, len(inputs["acc"]), _BATCH):
+        yield {role: values[start : start + _BATCH] for role, values in inputs.items()}
+
+
+def settings_change(rows: Mapping[str, Array]) -> Array:
+    """Which rows differ from the one before in more than the accumulator. The first does."""
+    return np.append(True, np.any([np.diff(rows[role]) != 0 for role in SETTINGS], axis=0))
+
+
+def _play(
+    device: Requantizer,
+    rows: Mapping[str, Array],
+    holds: Array,
+    due: Array,
+    warm_up: int,
+    stalls: bool = False,
+) -> list[str]:
+    """Drive each row for its `holds`, and read the output on the cycles that are `due`."""
+    rng, drives = np.random.default_rng(0), list(device.drives(rows))
+    steps, live = device.power_up(drives[0], warm_up), []
+    for drive, cycles in zip(drives, holds.tolist(), strict=True):
+        for step in [Step(drive, offered=True)] * cycles:
+            while stalls and "enable" in device.wiring and rng.random() < STALL:
+                steps.append(Step(drive | {"acc": int(rng.integers(1 << 62)), "enable": 0}))
+            live.append(len(steps))
+            steps.append(step)
+    watched = [live[cycle] for cycle in due]
+    [trace] = device.play([Script(steps, set(watched), warm_up)])
+    if trace.stuck_at is not None:
+        ready = device.wiring.name("ready")
+        raise SimulationError(f"{device.top}'s output {ready} stays low. {device.advice}")
+    last_of_step = {reading.step: reading.bits for reading in trace.readings}
+    return [last_of_step[step] for step in watched]
+
+
+def find_timing(device: Requantizer, request: Request) -> Timing:
     """Change one input at a time, and watch for the last change of the output."""
     rows = _steps(device, request)
-    count, top = len(rows["acc"]), device.design.top
+    count, top = len(rows["acc"]), device.top
     holds = np.ones(count, np.int64)
     if device.wiring.clock:
         # Uneven, so as to catch a device that takes an input only every few cycles at each phase.
         holds += request.max_latency + np.random.default_rng(0).integers(4, 24, count)
         holds[-1] *= 4
-    outputs = device.play(rows, holds, request.max_latency)
+    outputs = Outputs.of(_play(device, rows, holds, np.arange(holds.sum()), request.max_latency))
 
-    out = device.wiring.ports["out"]
+    out = device.wiring.name("out")
     if outputs.unknown.all():
         raise SimulationError(f"{top}'s output {out} is always X or Z. {device.advice}")
     changes = 1 + np.flatnonzero(np.diff(outputs.bits) | np.diff(outputs.unknown))
@@ -69,7 +113,7 @@ def find_timing(device: Device, request: Request) -> Timing:
     return Timing(latency, lead, bool(wait or request.hold))
 
 
-def _steps(device: Device, request: Request) -> dict[str, Array]:
+def _steps(device: Requantizer, request: Request) -> dict[str, Array]:
     """Rows that each change one input, between values far enough apart to show in the output."""
     rng, values = np.random.default_rng(0), request.shift_values(device)
     spans = {role: request.span(device, role) for role in INPUT_ROLES if role != "shift"}

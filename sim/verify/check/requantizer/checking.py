@@ -1,22 +1,24 @@
 """Driving a device, and comparing what it gives with the model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ....model import INT32, RequantizeMethod
-from ....model.arrays import Array
-from ....model.diagnose import Behaviour, Diagnosis, RequantizeSamples, diagnose_samples
-from ....model.diagnose.scaling_faults import LEFT_SHIFT_OVERFLOWS
-from ....model.diagnose.search import predictions
-from ....model.formats import MAX_SHIFT, MULTIPLIER_BITS
-from ....tb.device.stimulus import steered_inputs
-from ...tools.errors import SimulationError
+from .....model import INT32, RequantizeMethod
+from .....model.arrays import Array
+from .....model.diagnose import Behaviour, Diagnosis, RequantizeSamples, diagnose_samples
+from .....model.diagnose.scaling_faults import LEFT_SHIFT_OVERFLOWS
+from .....model.diagnose.search import predictions
+from .....model.formats import MAX_SHIFT, MULTIPLIER_BITS
+from .....tb.device.stimulus import steered_inputs
+from ....tools.errors import SimulationError
+from ..roles import HANDSHAKES
 from .advice import limit_advice, reading_advice
 from .conventions import Conventions, find_conventions
-from .device import Device, Outputs
+from .device import Outputs, Requantizer
+from .handshakes import Handshakes
 from .request import Request
 from .timing import Timing, find_timing
 
@@ -25,8 +27,8 @@ _RETRIED = 64
 
 @dataclass(frozen=True)
 class Checked:
-    device: Device
-    timing: Timing
+    device: Requantizer
+    timing: Timing | Handshakes
     conventions: Conventions
     diagnosis: Diagnosis
     driven: Mapping[str, Array]
@@ -47,14 +49,14 @@ class Checked:
         return _on_ports(self.device, self.driven, self.diagnosis.samples["index"][example.at])
 
     def report(self) -> dict[str, Any]:
-        device, found = self.device, self.conventions
+        device, found, wiring = self.device, self.conventions, self.device.wiring
         spans = found.spans | {"shift": found.shift_means.ports(found.spans["shift"])}
         ports = {
-            role: {"name": name, "bits": device.width(role), "range": spans.get(role)}
-            for role, name in device.wiring.ports.items()
+            role: {"name": wiring.name(role), "bits": device.width(role), "range": spans.get(role)}
+            for role in wiring.ports
         }
         return self.diagnosis.report() | {
-            "top": device.design.top,
+            "top": device.top,
             "on": device.simulator,
             "ports": ports,
             "shift_means": str(found.shift_means) if device.width("shift") else None,
@@ -68,17 +70,20 @@ class Checked:
         }
 
 
-def check(device: Device, request: Request) -> Checked:
+def check_requantizer(device: Requantizer, request: Request) -> Checked:
     request.require_fit(device)
-    timing = find_timing(device, request)
+    find = Handshakes.find if "out_valid" in device.wiring else find_timing
+    timing = find(device, request)
     found = find_conventions(device, request, timing)
     rng = np.random.default_rng(request.seed)
     inputs = steered_inputs(rng, request.samples, found.spans, found.format)
     driven = inputs | {"shift": found.shift_means.port(inputs["shift"])}
-    outputs = timing.run(device, driven)
-    _require_known(device, driven, outputs)
+    outputs = timing._replace(stalls=request.stalls).run(device, driven)
 
     samples, notes = _aligned(_samples(device, request, found, inputs, outputs), found, request)
+    _require_known(
+        device, driven, outputs, _limit_advice(device, request, samples, driven, outputs)
+    )
     diagnosis = diagnose_samples(samples, request.profile, request.overflow)
     # TFLite's own code does this, so a device that copies it is not at fault.
     copies_tflite = set(diagnosis.nearest.faults) & set(LEFT_SHIFT_OVERFLOWS)
@@ -90,33 +95,56 @@ def check(device: Device, request: Request) -> Checked:
             f"{beyond.sum():,} samples are left out, on which runtimes overflow an int32 and the "
             "model saturates." + " The device overflows as TFLite does." * bool(copies_tflite)
         )
+    elif diagnosis.mismatches.size and beyond[diagnosis.mismatches].all() and not beyond.all():
+        notes.append(
+            "C runtimes overflow an int32 on every one of those inputs too. "
+            "To leave such inputs out, add --within-int32."
+        )
     if diagnosis.mismatches.size:
-        notes += reading_advice(device, request, found, diagnosis)
+        notes += reading_advice(device, found, diagnosis)
     if not diagnosis.matches:
         failed = samples["index"][diagnosis.unexplained]
         notes += _timing_advice(device, timing, driven, outputs, failed)
-        notes += limit_advice(device, driven, failed)
+        notes += _limit_advice(device, request, samples, driven, outputs)
     return Checked(device, timing, found, diagnosis, driven, request.samples - len(samples), notes)
 
 
-def _on_ports(device: Device, driven: Mapping[str, Array], index: Array) -> dict[str, int]:
-    ports = device.wiring.ports
-    return {ports[role]: int(values[index]) for role, values in driven.items() if role in ports}
+def _on_ports(device: Requantizer, driven: Mapping[str, Array], index: Array) -> dict[str, int]:
+    wiring = device.wiring
+    return {wiring.name(role): int(v[index]) for role, v in driven.items() if role in wiring}
 
 
-def _require_known(device: Device, driven: Mapping[str, Array], outputs: Outputs) -> None:
+def _require_known(
+    device: Requantizer, driven: Mapping[str, Array], outputs: Outputs, advice: Iterator[str]
+) -> None:
     if (unknown := np.flatnonzero(outputs.unknown)).size:
-        ports = device.wiring.ports
         first = ", ".join(f"{k} = {v}" for k, v in _on_ports(device, driven, unknown[0]).items())
-        advice = next(limit_advice(device, driven, unknown), device.advice)
         raise SimulationError(
-            f"{device.design.top}'s output {ports['out']} has X or Z bits for {unknown.size:,} of "
-            f"{outputs.unknown.size:,} samples, first for {first}. {advice}"
+            f"{device.top}'s output {device.wiring.name('out')} has X or Z bits for "
+            f"{unknown.size:,} of {outputs.unknown.size:,} samples, first for {first}. "
+            + next(advice, device.advice)
         )
 
 
+def _limit_advice(
+    device: Requantizer,
+    request: Request,
+    samples: RequantizeSamples,
+    driven: Mapping[str, Array],
+    outputs: Outputs,
+) -> Iterator[str]:
+    if device.width("shift"):
+        asked = [samples.of(request.profile, request.overflow)] if request.profile else []
+        shifts, unknown = driven["shift"][samples["index"]], outputs.unknown[samples["index"]]
+        yield from limit_advice(samples, shifts, asked or samples.behaviours(), unknown)
+
+
 def _samples(
-    device: Device, request: Request, found: Conventions, inputs: dict[str, Array], out: Outputs
+    device: Requantizer,
+    request: Request,
+    found: Conventions,
+    inputs: dict[str, Array],
+    out: Outputs,
 ) -> RequantizeSamples:
     columns = {role: inputs[role] for role in ("multiplier", "shift", "zero_point")}
     columns["acc"] = inputs["acc"] + inputs["bias"]
@@ -142,23 +170,20 @@ def _aligned(
 
     bits = found.spans["multiplier"].high.bit_length()
     for point in dict.fromkeys((found.shift_means.constant, bits, 15)):
-        fraction = np.flatnonzero(samples["multiplier"] < 1 << max(point, 0))
-        if not (7 <= point < MULTIPLIER_BITS and bits <= point + 1 and fraction.size):
+        if not (7 <= point < MULTIPLIER_BITS and bits <= point + 1):
             continue
-        plain = samples.take(fraction)
-        by = np.minimum(MULTIPLIER_BITS - point, MAX_SHIFT - plain["shift"])
-        moved = {"multiplier": plain["multiplier"] << by, "shift": plain["shift"] + by}
-        aligned = replace(plain, columns={**plain.columns, **moved})
+        # A multiplier of 1 or more then has 32 bits, and its product still fits an int64.
+        by = np.minimum(MULTIPLIER_BITS - point, MAX_SHIFT - samples["shift"])
+        moved = {"multiplier": samples["multiplier"] << by, "shift": samples["shift"] + by}
+        aligned = replace(samples, columns={**samples.columns, **moved})
         as_asked = request.profile and not fewest_wrong(aligned, behaviours[-1:])
-        if fewest_wrong(aligned, twice) < fewest_wrong(plain, behaviours) or (
-            as_asked and fewest_wrong(plain, behaviours[-1:])
+        if fewest_wrong(aligned, twice) < fewest_wrong(samples, behaviours) or (
+            as_asked and fewest_wrong(samples, behaviours[-1:])
         ):
             left = MULTIPLIER_BITS - point
             return aligned, [
                 f"The multiplier is a fraction of {point} bits: the model is given it shifted "
                 f"left by {left}, with n larger by {left}."
-                + " Multipliers of 1 and more are left out."
-                * (len(aligned) < len(samples))
             ]
     return samples, []
 
@@ -174,8 +199,21 @@ def _beyond_int32(samples: RequantizeSamples) -> Array:
 
 
 def _timing_advice(
-    device: Device, timing: Timing, driven: Mapping[str, Array], outputs: Outputs, failed: Array
+    device: Requantizer,
+    timing: Timing | Handshakes,
+    driven: Mapping[str, Array],
+    outputs: Outputs,
+    failed: Array,
 ) -> list[str]:
+    """Try again with no stalls, and then with each sample held."""
+    if device.wiring.ports.keys() & HANDSHAKES:
+        start = max(failed[0] - _RETRIED, 0)
+        around = {role: values[start : failed[0] + _RETRIED] for role, values in driven.items()}
+        if timing.run(device, around).bits[failed[0] - start] != outputs.bits[failed[0]]:
+            return [
+                "A code comes out differently with no stalls, so a beat is lost or spoiled under "
+                "backpressure or a pause. If the device is not meant to stall, add --no-stalls."
+            ]
     if timing.held:
         return []
     retried = failed[:: max(1, len(failed) // _RETRIED)]

@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....model import Format, InputError, Overflow
-from ....model.arrays import Array
-from ....model.diagnose.behaviour import narrowed
-from ....model.formats import MAX_SHIFT
-from ....tb.device.inputs import ShiftMeaning, Span
-from ...tools.errors import SimulationError
-from .device import Device, Outputs
+from .....model import Format, InputError, Overflow
+from .....model.arrays import Array
+from .....model.diagnose.behaviour import narrowed
+from .....model.formats import MAX_SHIFT
+from .....tb.device.inputs import ShiftMeaning, Span
+from ....tools.errors import SimulationError
+from ..roles import DRIVER_ROUTE
+from .device import Outputs, Requantizer
+from .handshakes import Handshakes
 from .request import Request
 from .timing import Timing
 
@@ -32,7 +34,9 @@ class Conventions(NamedTuple):
     format: Format
 
 
-def find_conventions(device: Device, request: Request, timing: Timing) -> Conventions:
+def find_conventions(
+    device: Requantizer, request: Request, timing: Timing | Handshakes
+) -> Conventions:
     ladder = _Ladder(device, request, timing)
     acts_as, ports = ladder.shift_reading()
     means = request.shift_means or acts_as
@@ -41,8 +45,9 @@ def find_conventions(device: Device, request: Request, timing: Timing) -> Conven
     if means is None:
         cause = "is X or Z" if ladder.outputs.unknown.mean() > 0.5 else "is not about a * m / 2^n"
         raise SimulationError(
-            f"cannot tell what the shift port of {device.design.top} means: whatever its value, "
-            f"the output {cause}. {device.advice} Check the roles too, or give --shift-means."
+            f"cannot tell what the shift port of {device.top} means: whatever its value, "
+            f"the output {cause}. {device.advice} Check the roles too, or give --shift-means. "
+            + DRIVER_ROUTE
         )
     shift = (
         acts_as.shift(ladder.port_values(ports)) if acts_as else means.shift(ladder.rows["shift"])
@@ -79,7 +84,7 @@ def _intended(found: ShiftMeaning, multiplier_width: int, unsigned: bool) -> Shi
     return found
 
 
-def _zero_points(device: Device, request: Request, format: Format) -> Span:
+def _zero_points(device: Requantizer, request: Request, format: Format) -> Span:
     width, declared = device.width("zero_point"), "zero_point" in device.declared_signed
     span = request.span(device, "zero_point", signed=declared or format.signed)
     if not width:
@@ -90,7 +95,7 @@ def _zero_points(device: Device, request: Request, format: Format) -> Span:
 
 
 class _Ladder:
-    def __init__(self, device: Device, request: Request, timing: Timing) -> None:
+    def __init__(self, device: Requantizer, request: Request, timing: Timing | Handshakes) -> None:
         self.device, self.request = device, request
         shifts = request.shift_values(device)
         multipliers, acc = request.span(device, "multiplier"), request.span(device, "acc")
