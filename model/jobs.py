@@ -113,8 +113,13 @@ class MatmulJob:
 
     def centred(self) -> tuple[Array, Array]:
         """x and w less their zero points, in float32."""
-        x = np.subtract(self.x, self.x_zero_point, dtype=np.float32)
-        return x, np.subtract(self.w, self.w_zero_point, dtype=np.float32)
+        # Fresh memory costs as much as the arithmetic, and one block is reused better than two.
+        both = np.empty(self.x.size + self.w.size, np.float32)
+        x, w = both[: self.x.size], both[self.x.size :]
+        return (
+            np.subtract(self.x, self.x_zero_point, out=x.reshape(self.x.shape), dtype=np.float32),
+            np.subtract(self.w, self.w_zero_point, out=w.reshape(self.w.shape), dtype=np.float32),
+        )
 
     def needed_bits(self) -> int:
         """The narrowest accumulator in which no addition overflows on this x."""

@@ -27,7 +27,7 @@ def sum_products(x: Array, w: Array, bias: Array, format: Format, overflow: Over
         bounds = np.ceil(_lengths(x) * _lengths(w.T).max()) + 1
         reach, at_risk = int(bounds.max()), bounds > format.qmax
     if reach + _largest(bias) <= format.qmax:
-        sums = _exact_matmul(x, w, reach).astype(np.int32)
+        sums = _as_int32(_exact_matmul(x, w, reach))
         sums += bias
         return Flagged(sums, np.zeros(sums.shape, bool))
 
@@ -49,6 +49,15 @@ def sum_products(x: Array, w: Array, bias: Array, format: Format, overflow: Over
 
 def _largest(values: Array) -> int:
     return max(int(values.max()), -int(values.min()))
+
+
+def _as_int32(whole: Array) -> Array:
+    """Whole floats as int32: in their own memory, where that is the same size."""
+    if whole.dtype != np.float32:
+        return whole.astype(np.int32)
+    flat = whole.reshape(-1)
+    flat.view(np.int32)[:] = flat
+    return flat.view(np.int32).reshape(whole.shape)
 
 
 def _lengths(rows: Array) -> Array:
