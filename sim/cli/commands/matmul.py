@@ -1,7 +1,7 @@
 """`qmac matmul`."""
 
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,15 +30,13 @@ from ....model.arrays import Array
 from ....model.differences import real_bias_differences, runtime_differences, sentences
 from ....model.linear import OUTLIER_THRESHOLD, float_product, scheme_matmuls
 from ....model.profiles import DEFAULT_PROFILE
-from ....rtl import timing
-from ....rtl.npu.build import NpuBuild
-from ....rtl.ports import Build, Top
 from .. import options
 from ..inputs.numbers import INTEGER, REAL
 from ..inputs.operands import read_operands
 from ..inputs.tensors import read_values, write_tensor
 from ..options.engine import EngineFlags, Verdict, engine_flags
 from ..reports.matmul import show_matmul
+from ..reports.matmul_cost import matmul_cost
 
 _ONLY_FOR_CODES = ("multiplier", "shift", "activation_min", "activation_max")
 
@@ -141,9 +139,10 @@ def command(
             raise InputError("y is compared bit for bit, so it needs a y_scale, or --raw")
         verdict.expect(case.expected(y.shape), y)
 
+    report |= product.facts | _describe(product, case)
+    report |= matmul_cost(product.job, product.result, product.quantize_jobs, where, needs)
     if output:
         write_tensor(output, product.y)
-    report |= product.facts | _describe(product, case) | _cost(product, where, needs)
     if not as_json:
         show_matmul(report, product.y)
     verdict.conclude(as_json, report if output else report | {"y": product.y})
@@ -283,38 +282,3 @@ def _describe(product: _Product, case: Case) -> dict[str, Any]:
         report["acc_bits_needed"] = job.needed_bits()
         report["acc_bits_safe"] = job.safe_bits(product.x_format)
     return report
-
-
-def _cost(product: _Product, where: EngineFlags, needs: dict[str, int]) -> dict[str, Any]:
-    """Clocks and traffic: as measured on a simulator, and as worked out on the model."""
-    job, result = product.job, product.result
-    build, npu = where.build(**needs), where.npu_build(**needs)
-    cycles = result.cycles or _predicted_cycles(job, build, npu, where.latency)
-    cost: dict[str, Any] = {"build": asdict(build), "cycles": cycles}
-    cost["cycles_estimated"] = bool(npu) and result.cycles is None
-    if isinstance(job, MatmulJob):
-        cost["matmul_cycles"] = cycles
-        cost["utilization"] = timing.utilization(job.macs, cycles, build)
-    if not npu:
-        # x and w are quantized back to back before the matmul, and y by itself after it.
-        shapes = [each.shape for each in product.quantize_jobs]
-        runs = (timing.cycles(run, Top.QUANTIZER, build) for run in (shapes[:2], shapes[2:]))
-        cost["cycles"] = cycles + sum(map(sum, runs))
-    if result.bytes_read is not None:
-        cost |= {"bytes_read": result.bytes_read, "bytes_written": result.bytes_written}
-    return cost
-
-
-def _predicted_cycles(job: Job, build: Build, npu: NpuBuild | None, latency: int) -> int:
-    if not isinstance(job, MatmulJob):
-        if npu:
-            raise InputError("the NPU runs matmuls, and this case only requantizes")
-        return timing.cycles([job.shape], Top.REQUANTIZER, build)[0]
-    (m, k), n = job.x.shape, job.w.shape[1]
-    if not npu:
-        return timing.cycles([(m, k, n)], Top.ACCELERATOR, build)[0]
-    from ....tb.npu.estimate import matmul_cycles  # other matmuls start faster without it
-
-    if not (cycles := matmul_cycles(m, k, n, npu, job.output is None, latency)):
-        raise InputError(f"a {m} x {k} by {k} x {n} matmul does not fit this NPU")
-    return cycles
