@@ -7,7 +7,8 @@ from amaranth.lib.wiring import In, Out
 from .build import NpuBuild
 from .commands import SIZE_BITS
 from .fetcher import Fetcher
-from .layouts import OFFSET
+from .layouts import OFFSET, below
+from .queues import Relay
 from .reader import read_port
 from .ring import Ring
 
@@ -54,27 +55,33 @@ class Buffer(wiring.Component):
         wiring.connect(m, fetcher.memory, wiring.flipped(self.memory))
 
         def held(offset: Value) -> Value:
-            return fetcher.streaming & (offset >= fetcher.lowest) & (offset <= fetcher.highest)
+            return (
+                fetcher.streaming & ~below(offset, fetcher.lowest) & ~below(fetcher.highest, offset)
+            )
 
-        request = self.requests.payload
-        present, skip, found = Signal(), Signal(), Signal()
+        m.submodules.relay = relay = Relay(self.requests.payload.shape())
+        wiring.connect(m, wiring.flipped(self.requests), relay.i)
+        requests, request = relay.o, relay.o.payload
+        present = Signal()
+        skip = Signal()
+        found = Signal()
         wanted = Signal(OFFSET)
         m.d.comb += [
             self.granted.eq(found & self.allowed),
-            self.requests.ready.eq(~present | self.granted),
+            requests.ready.eq(~present | self.granted),
         ]
-        with m.If(self.requests.ready):
+        with m.If(requests.ready):
             m.d.sync += [
-                present.eq(self.requests.valid),
-                found.eq(self.requests.valid & (request.skip | held(request.offset))),
+                present.eq(requests.valid),
+                found.eq(requests.valid & (request.skip | held(request.offset))),
                 skip.eq(request.skip),
                 self.head.eq(request.tag),
             ]
-            with m.If(self.requests.valid & ~request.skip):
+            with m.If(requests.valid & ~request.skip):
                 m.d.sync += wanted.eq(request.offset)
         with m.Else():
             m.d.sync += found.eq(skip | held(wanted))
-        m.d.sync += self.outside.eq(present & ~skip & (wanted >= self.size))
+        m.d.sync += self.outside.eq(present & ~skip & ~below(wanted, self.size))
 
         m.d.comb += [
             fetcher.base.eq(self.base),

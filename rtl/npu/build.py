@@ -11,6 +11,12 @@ MODULE = "qmac_npu"
 BUFFER_KIB = range(8, 1025)
 BURST_BYTES = 128
 """A read never leaves an aligned block of this size, so it never crosses 4 kB either."""
+BURSTS_IN_FLIGHT = 8
+WRITES_IN_FLIGHT = 64
+URGENT_BYTES = 4 * BURST_BYTES
+"""A buffer that has asked for less than this past what is being read goes first on the bus."""
+LEAP_BYTES = 4 * BURST_BYTES
+"""With `input_leaps`, a gap this long in the input is skipped."""
 QUEUE_PIECES = 64
 """Places in the queue of results that wait for the bus."""
 REGISTER_ADDRESS_BITS = 8

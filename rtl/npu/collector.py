@@ -1,13 +1,14 @@
 """From the requantizer's results to pieces of the output in memory."""
 
 from amaranth.hdl import Cat, Module, Mux, Signal
-from amaranth.lib import data, fifo, stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from ..pipeline import Stage, advance, new_stage
 from .build import QUEUE_PIECES, NpuBuild
 from .counters import Cursor
-from .layouts import OFFSET, Command, Ends, results_layout
+from .layouts import OFFSET, Command, Ends, below, results_layout
+from .queues import LongQueue
 from .writer import piece_layout
 
 
@@ -49,7 +50,9 @@ class Collector(wiring.Component):
             ]
 
         placed = new_stage("placed", beat, offset=OFFSET)
-        in_pixel, pixel, tile = Cursor("in_pixel"), Signal(OFFSET), Signal(OFFSET)
+        in_pixel = Cursor("in_pixel")
+        pixel = Signal(OFFSET)
+        tile = Signal(OFFSET)
         with advance(m, packed, placed):
             m.d.sync += placed.offset.eq(pixel + in_pixel.offset)
             in_pixel.move(m, packed.settings.size, packed.settings.ends)
@@ -75,7 +78,7 @@ class Collector(wiring.Component):
         checked = new_stage("checked", beat, address=32, adjoins=1)
         with advance(m, measured, checked):
             m.d.sync += [checked.address.eq(measured.address), checked.adjoins.eq(measured.adjoins)]
-            with m.If(measured.end > command.output_bytes):
+            with m.If(below(command.output_bytes, measured.end)):
                 m.d.sync += self.outside.eq(1)
         self._join(m, checked)
         return m
@@ -83,20 +86,16 @@ class Collector(wiring.Component):
     def _join(self, m: Module, beat: wiring.PureInterface) -> None:
         build, lanes, raw = self.build, self.build.array.lanes, self.command.raw
         piece = Signal(piece_layout(build), reset_less=True)
-        m.submodules.queue = queue = fifo.SyncFIFOBuffered(
-            width=piece.shape().size, depth=QUEUE_PIECES
-        )
-        m.d.comb += [
-            queue.w_data.eq(piece),
-            self.pieces.valid.eq(queue.r_rdy),
-            self.pieces.payload.eq(queue.r_data),
-            queue.r_en.eq(self.pieces.ready),
-        ]
+        m.submodules.queue = queue = LongQueue(piece.shape(), QUEUE_PIECES)
+        m.d.comb += queue.i.payload.eq(piece)
+        wiring.connect(m, queue.o, wiring.flipped(self.pieces))
         own_latency = 8  # four stages, the open piece, and the lag of the level and of `room`
         m.d.sync += self.room.eq(queue.level < QUEUE_PIECES - self.latency - own_latency)
 
         places = build.piece_bytes // lanes
-        holding, is_open, ended = Signal(), Signal(), Signal()
+        holding = Signal()
+        is_open = Signal()
+        ended = Signal()
         filled = Signal(range(places), reset_less=True)
         with m.If(beat.valid & ~self.outside):
             whole = (beat.settings.size == lanes) & ~raw
@@ -111,7 +110,7 @@ class Collector(wiring.Component):
                     is_open.eq(whole & (filled != places - 1)),
                 ]
             with m.Else():
-                m.d.comb += queue.w_en.eq(holding)
+                m.d.comb += queue.i.valid.eq(holding)
                 m.d.sync += [
                     piece.address.eq(beat.address),
                     piece.last.eq(beat.settings.size - 1),
@@ -120,5 +119,5 @@ class Collector(wiring.Component):
                     is_open.eq(whole),
                 ]
         with m.Elif(ended):
-            m.d.comb += queue.w_en.eq(holding)
+            m.d.comb += queue.i.valid.eq(holding)
             m.d.sync += [holding.eq(0), self.finished.eq(~holding & (queue.level == 0))]

@@ -1,10 +1,10 @@
 """The two kinds of counter that the NPU's loops are made of."""
 
-from amaranth.hdl import Module, Signal, Value
+from amaranth.hdl import Module, Mux, Signal, Value
 from amaranth.lib import data
 
 from .commands import SIZE_BITS
-from .layouts import OFFSET, Ends
+from .layouts import OFFSET, Ends, below
 
 
 class Countdown:
@@ -15,14 +15,19 @@ class Countdown:
         self.left = Signal(bits, name=f"{name}_left", reset_less=True)
         self.last = Signal(name=f"{name}_last", reset_less=True)
 
+    @property
+    def taken(self) -> Value:
+        """What this turn takes."""
+        return Mux(self.last, self.left, self.step)
+
     def start(self, m: Module, total: Value) -> None:
-        m.d.sync += [self.left.eq(total), self.last.eq(total <= self.step)]
+        m.d.sync += [self.left.eq(total), self.last.eq(~below(self.step, total))]
 
     def follow(self, m: Module, other: "Countdown") -> None:
         """Become the turn after that of `other`, which is often this loop itself."""
         m.d.sync += [
             self.left.eq(other.left - self.step),
-            self.last.eq(other.left <= self.step << 1),
+            self.last.eq(~below(self.step << 1, other.left)),
         ]
 
     def copy(self, m: Module, other: "Countdown") -> None:

@@ -1,6 +1,6 @@
 """Running the list of commands, one layer after another."""
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -46,8 +46,11 @@ class Dispatcher(wiring.Component):
     def elaborate(self, platform: None) -> Module:
         m = Module()
         registers, ask = self.registers, self.memory.ask
-        busy, done, cause = Signal(), Signal(), Signal(_CAUSE)
-        address, left = Signal(32), Signal(32)
+        busy = Signal()
+        done = Signal()
+        cause = Signal(_CAUSE)
+        address = Signal(32)
+        later = Signal(signed(33))  # commands after this one
         words = COMMAND_BYTES // self.build.bus_bytes
         received = Signal(range(words + 1))
         bad_opcode, bad_field = self._check(m)
@@ -91,7 +94,7 @@ class Dispatcher(wiring.Component):
                     done.eq(0),
                     cause.eq(Mux(aligned, Cause.NONE, Cause.MISALIGNED)),
                     address.eq(registers.commands),
-                    left.eq(registers.count),
+                    later.eq(registers.count - 1),
                     registers.completed.eq(0),
                     registers.cycles.eq(0),
                     registers.overflows.eq(0),
@@ -100,7 +103,7 @@ class Dispatcher(wiring.Component):
                 m.next = "NEXT"
             with m.State("NEXT"):
                 m.d.sync += received.eq(0)
-                with m.If(faulted | (left == 0)):
+                with m.If(faulted | (later < 0)):
                     m.d.sync += [busy.eq(0), done.eq(1)]
                     m.next = "IDLE"
                 with m.Else():
@@ -130,7 +133,7 @@ class Dispatcher(wiring.Component):
                 with m.If(~faulted):
                     m.d.sync += [
                         address.eq(address + COMMAND_BYTES),
-                        left.eq(left - 1),
+                        later.eq(later - 1),
                         registers.completed.eq(registers.completed + 1),
                     ]
                 m.next = "NEXT"
@@ -163,7 +166,7 @@ class Dispatcher(wiring.Component):
         wraps = []
         for name in TENSORS:
             end = command[name] + command[f"{name}_bytes"]
-            wraps.append(delayed(m, end[32] & end[:32].any(), f"{name}_wraps"))
+            wraps.append(delayed(m, end[32], f"{name}_wraps"))
         return (
             delayed(m, ~command.opcode.matches(*Opcode), "bad_opcode"),
             delayed(m, Cat(reserved).any(), "reserved_set")

@@ -9,7 +9,8 @@ from .buffer import Buffer
 from .build import NpuBuild
 from .commands import Opcode
 from .counters import Countdown, Cursor
-from .layouts import Command, Ends, Parameters, delayed, results_layout, tile_layout
+from .layouts import Command, Ends, Parameters, delayed, results_layout
+from .loader import loaded_tile_layout
 from .reader import read_port
 
 
@@ -36,7 +37,7 @@ class Drainer(wiring.Component):
             {
                 "command": In(Command),
                 "memory": Out(read_port(build)),
-                "tiles": In(stream.Signature(tile_layout(build))),
+                "tiles": In(stream.Signature(loaded_tile_layout(build))),
                 "finish": In(1),
                 "free": Out(1, init=1),
                 "room": In(1),
@@ -51,7 +52,7 @@ class Drainer(wiring.Component):
         tag = data.StructLayout(
             {"beat": o.beat.shape(), "results": results_layout(build), "last": 1}
         )
-        m.submodules.buffer = buffer = Buffer(
+        m.submodules.parameters = buffer = Buffer(
             build, build.capacities.parameters, build.record_bytes, tag
         )
         wiring.connect(m, buffer.memory, wiring.flipped(self.memory))
@@ -72,45 +73,45 @@ class Drainer(wiring.Component):
         return m
 
     def _request(self, m: Module, buffer: Buffer) -> None:
-        array, requests, cursor = self.build.array, buffer.requests, Cursor("parameters")
-        by_channel = self.command.opcode.matches(Opcode.CONVOLUTION, Opcode.DEPTHWISE)
-        by_channel = delayed(m, by_channel, "by_channel")
-        tile = Signal.like(self.tiles.payload, name="tile", reset_less=True)
-        rows = Countdown("rows", bits=len(tile.rows))
-        channels = Countdown("channels", array.lanes, len(tile.channels))
-        beat, row_beat = Signal.like(self.o.beat), Signal.like(self.o.beat)
-        draining, ends = Signal(), Signal(Ends)
-        with m.If(~channels.last):
-            m.d.comb += ends.eq(Ends.NOTHING)
-        with m.Elif(~rows.last):
-            m.d.comb += ends.eq(Ends.ROW)
-        with m.Else():
-            m.d.comb += ends.eq(tile.ends)
+        array, requests, offered = self.build.array, buffer.requests, self.tiles.payload
+        loaded = Signal.like(offered, name="loaded", reset_less=True)
+        rows = Countdown("rows", bits=len(offered.tile.rows))
+        channels = Countdown("channels", array.lanes, len(offered.tile.channels))
+        beat = Signal.like(self.o.beat, name="beat")
+        row_beat = Signal.like(self.o.beat, name="row_beat")
+        draining = Signal()
 
-        last = channels.last & rows.last
-        with m.If(requests.ready | ~requests.valid):
-            m.d.sync += requests.valid.eq(draining)
-            with m.If(draining):
-                request = requests.payload
-                m.d.sync += [
-                    request.offset.eq(Mux(by_channel, cursor.offset, tile.record)),
-                    request.tag.beat.eq(beat),
-                    request.tag.results.count.eq(Mux(channels.last, channels.left, array.lanes)),
-                    request.tag.results.ends.eq(ends),
-                    request.tag.last.eq(last),
-                ]
-                cursor.move(m, self.build.record_bytes, ends)
-            with m.If(~draining | last):
+        # The beat that is on offer.
+        tag = Signal.like(requests.payload.tag, name="tag", reset_less=True)
+        record = Signal.like(offered.record, name="record", reset_less=True)
+        with m.If(requests.ready):
+            last = channels.last & rows.last
+            m.d.sync += [requests.valid.eq(draining), record.eq(loaded.record)]
+            m.d.sync += [tag.beat.eq(beat), tag.results.count.eq(channels.taken), tag.last.eq(last)]
+            with m.If(last | ~draining):
                 m.d.comb += self.tiles.ready.eq(1)
-                m.d.sync += draining.eq(self.tiles.valid)
-                m.d.sync += [tile.eq(self.tiles.payload), beat.eq(0), row_beat.eq(0)]
-                rows.start(m, self.tiles.p.rows)
-                channels.start(m, self.tiles.p.channels)
+                m.d.sync += [tag.results.ends.eq(loaded.tile.ends), draining.eq(self.tiles.valid)]
+                m.d.sync += [loaded.eq(offered), beat.eq(0), row_beat.eq(0)]
+                rows.start(m, offered.tile.rows)
+                channels.start(m, offered.tile.channels)
             with m.Elif(channels.last):
                 next_row = row_beat + array.cols // array.lanes
-                m.d.sync += [beat.eq(next_row), row_beat.eq(next_row)]
+                m.d.sync += [
+                    tag.results.ends.eq(Ends.ROW),
+                    beat.eq(next_row),
+                    row_beat.eq(next_row),
+                ]
                 rows.follow(m, rows)
-                channels.start(m, tile.channels)
+                channels.start(m, loaded.tile.channels)
             with m.Else():
-                m.d.sync += beat.eq(beat + 1)
+                m.d.sync += [tag.results.ends.eq(Ends.NOTHING), beat.eq(beat + 1)]
                 channels.follow(m, channels)
+
+        by_channel = self.command.opcode.matches(Opcode.CONVOLUTION, Opcode.DEPTHWISE)
+        cursor, by_channel = Cursor("parameters"), delayed(m, by_channel, "by_channel")
+        m.d.comb += [
+            requests.p.offset.eq(Mux(by_channel, cursor.offset, record)),
+            requests.p.tag.eq(tag),
+        ]
+        with m.If(requests.valid & requests.ready):
+            cursor.move(m, self.build.record_bytes, tag.results.ends)

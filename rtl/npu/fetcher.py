@@ -4,12 +4,11 @@ from amaranth.hdl import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from .build import BURST_BYTES, NpuBuild
+from .build import BURST_BYTES, URGENT_BYTES, NpuBuild
 from .commands import SIZE_BITS
-from .layouts import OFFSET, delayed
+from .layouts import OFFSET, below, delayed
 from .reader import read_port
 
-_URGENT_BYTES = 4 * BURST_BYTES
 _FAR = 1 << OFFSET.width - 1
 
 
@@ -44,27 +43,33 @@ class Fetcher(wiring.Component):
         m = Module()
         bus_bytes, ask = self.build.bus_bytes, self.memory.ask
         byte_bits, burst_bits = bus_bytes.bit_length() - 1, BURST_BYTES.bit_length() - 1
-        asked, arrived = Signal(OFFSET), Signal(OFFSET)  # the offsets at which each has got to
+        asked = Signal(OFFSET)  # all before this offset has been asked for
+        arrived = Signal(OFFSET)
         with m.If(self.memory.arrived):
             m.d.sync += arrived.eq(arrived + bus_bytes)
-        complete = arrived >= self.size
-        quiet = delayed(m, complete | (arrived == asked), "quiet")
+        complete = delayed(m, ~below(arrived, self.size), "complete")
+        quiet = complete | delayed(m, ~below(arrived, asked), "caught_up")
         m.d.sync += self.highest.eq(Mux(complete, _FAR - 1, arrived - self.width))
 
         # A burst's worth is given up early, since these registers lag behind `asked`.
-        oldest, rewound = Signal(OFFSET), Signal(OFFSET)
+        oldest = Signal(OFFSET, reset_less=True)
+        rewound = Signal(OFFSET, reset_less=True)
         m.d.sync += oldest.eq(asked - (self.capacity - BURST_BYTES))
-        with m.If(oldest > rewound):
+        with m.If(below(rewound, oldest)):
             m.d.sync += self.lowest.eq(oldest)
 
         distance = delayed(m, asked - self.wanted, "distance")
         reach = delayed(m, self.ahead + self.width, "reach")
         back = delayed(m, -self.leap, "back")
-        lost = delayed(m, self.waiting & ((self.wanted < self.lowest) | (distance < back)), "lost")
-        m.d.sync += self.memory.urgent.eq(distance < _URGENT_BYTES)
+        lost = delayed(
+            m, self.waiting & (below(self.wanted, self.lowest) | below(distance, back)), "lost"
+        )
+        short = delayed(m, below(distance, reach), "short")
+        m.d.sync += self.memory.urgent.eq(below(distance, URGENT_BYTES))
 
         beyond = Signal(OFFSET, reset_less=True)  # bytes of the tensor after the one at `asked`
-        with m.FSM(name="fetch") as fsm:
+        at_start = delayed(m, ~below(0, self.start), "at_start")
+        with m.FSM(name="fetch"):
             with m.State("FINISH"):
                 m.d.sync += self.start.eq(Mux(self.wanted < 0, 0, self.wanted))
                 with m.If(quiet):
@@ -79,10 +84,12 @@ class Fetcher(wiring.Component):
                     arrived.eq(self.start),
                     rewound.eq(self.start),
                     oldest.eq(self.start),
-                    self.lowest.eq(Mux(self.start > 0, self.start, -_FAR)),
+                    complete.eq(0),
+                    self.lowest.eq(Mux(at_start, -_FAR, self.start)),
                 ]
                 m.next = "SETTLE"
-            with m.State("SETTLE"):
+            with m.State("SETTLE"):  # what is worked out from `asked` catches up
+                m.d.sync += self.streaming.eq(1)
                 m.next = "MEASURE"
             with m.State("MEASURE"):
                 m.d.sync += [ask.p.address.eq(self.base + asked), beyond.eq(self.size + ~asked)]
@@ -90,15 +97,13 @@ class Fetcher(wiring.Component):
             with m.State("DECIDE"):
                 m.d.sync += ask.p.more.eq(Mux(beyond[burst_bits:].any(), -1, beyond[byte_bits:]))
                 with m.If(lost):
+                    m.d.sync += self.streaming.eq(0)
                     m.next = "FINISH"
-                with m.Elif((beyond >= 0) & (distance < reach)):
+                with m.Elif((beyond >= 0) & short):
                     m.next = "ASK"
             with m.State("ASK"):
                 m.d.comb += ask.valid.eq(1)
                 with m.If(ask.ready):
                     m.d.sync += asked.eq(asked + (BURST_BYTES - ask.p.address[:burst_bits]))
-                    m.next = "MEASURE"
-        m.d.comb += self.streaming.eq(
-            fsm.ongoing("MEASURE") | fsm.ongoing("DECIDE") | fsm.ongoing("ASK")
-        )
+                    m.next = "SETTLE"
         return m

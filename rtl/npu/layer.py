@@ -11,6 +11,7 @@ from .collector import Collector
 from .drainer import Drainer
 from .layouts import Command
 from .loader import Loader
+from .locator import Locator
 from .reader import read_port
 from .stepper import Stepper
 from .walker import Walker
@@ -20,9 +21,9 @@ from .writer import piece_layout
 class Layer(wiring.Component):
     """Runs `command`, which holds still, from the end of a reset until `finished`.
 
-    walker -> loader -> stepper -> arithmetic -> collector -> pieces
-                 |         |           ^
-               input    weights     drainer - parameters
+    walker -> locator -> loader -> stepper -> arithmetic -> collector -> pieces
+                            |         |           ^
+                          input    weights     drainer - parameters
     """
 
     def __init__(self, build: NpuBuild) -> None:
@@ -46,6 +47,7 @@ class Layer(wiring.Component):
         m = Module()
         build = self.build
         m.submodules.walker = walker = Walker(build)
+        m.submodules.locator = locator = Locator(build)
         m.submodules.loader = loader = Loader(build)
         m.submodules.stepper = stepper = Stepper(build)
         m.submodules.drainer = drainer = Drainer(build)
@@ -53,10 +55,11 @@ class Layer(wiring.Component):
         latency = Buffer.latency + 1 + arithmetic.latency
         m.submodules.collector = collector = Collector(build, latency)
 
-        for part in (walker, loader, stepper, drainer, arithmetic, collector):
+        for part in (walker, locator, loader, stepper, drainer, arithmetic, collector):
             m.d.comb += part.command.eq(self.command)
         for source, sink in (
-            (walker.o, loader.places),
+            (walker.o, locator.i),
+            (locator.o, loader.reads),
             (loader.chunks, stepper.chunks),
             (loader.tiles, drainer.tiles),
             (stepper.o, arithmetic.terms),

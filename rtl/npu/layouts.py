@@ -5,7 +5,7 @@ from amaranth.lib import data, enum, wiring
 from amaranth.lib.wiring import In, Out
 
 from .build import PARAMETER_BYTES, NpuBuild, Pins
-from .commands import COMMAND, COMMAND_BYTES, PARAMETERS, SIZE_BITS, Member, offsets
+from .commands import COMMAND, COMMAND_BYTES, PARAMETERS, SIZE_BITS, Member, Opcode, offsets
 
 OFFSET = signed(SIZE_BITS + 2)
 """Bytes from the start of a tensor. Padding lies before and after it."""
@@ -29,7 +29,7 @@ Command = struct_of(COMMAND, COMMAND_BYTES)
 Parameters = struct_of(PARAMETERS, PARAMETER_BYTES)
 
 
-class Ends(enum.Enum, shape=3):
+class Ends(enum.Enum, shape=3):  # type: ignore[call-arg]
     """The widest loop whose turn ends with this step. Each one ends those before it too."""
 
     NOTHING = 0
@@ -47,7 +47,6 @@ def tile_layout(build: NpuBuild) -> data.StructLayout:
             "rows": range(build.array.rows + 1),
             "channels": range(build.depthwise_channels + 1),
             "ends": Ends,
-            "record": SIZE_BITS,  # where an average pool's scale lies in the parameters
         }
     )
 
@@ -61,6 +60,24 @@ def members_of(pins: Pins) -> dict[str, wiring.Member]:
     return {name: In(bits) for name, bits in pins.inputs.items()} | {
         name: Out(bits) for name, bits in pins.outputs.items()
     }
+
+
+def block_channels(m: Module, command: data.View, build: NpuBuild) -> Signal:
+    """The channels in a full tile."""
+    block = Signal(range(build.depthwise_channels + 1), reset_less=True)
+    with m.Switch(command.opcode):
+        with m.Case(Opcode.CONVOLUTION):
+            m.d.sync += block.eq(build.array.cols)
+        with m.Case(Opcode.DEPTHWISE):
+            m.d.sync += block.eq(build.depthwise_channels)
+        with m.Default():
+            m.d.sync += block.eq(build.array.lanes)
+    return block
+
+
+def below(a: Value | int, b: Value | int) -> Value:
+    """`a < b`. Yosys gives a wide subtraction a carry chain, but a comparison only slow LUTs."""
+    return (Value.cast(a) - b).as_signed()[-1]
 
 
 def delayed(m: Module, value: Value, name: str) -> Signal:

@@ -1,13 +1,11 @@
 """The read half of the AXI4 master."""
 
-from amaranth.hdl import Module, Mux, ResetSignal, Signal
+from amaranth.hdl import Cat, Module, Mux, ResetSignal, Signal
 from amaranth.lib import data, fifo, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from .build import BURST_BYTES, NpuBuild, read_pins
+from .build import BURST_BYTES, BURSTS_IN_FLIGHT, NpuBuild, read_pins
 from .layouts import BUFFERABLE, INCREMENTING, OKAY, members_of
-
-BURSTS_IN_FLIGHT = 8
 
 
 def read_port(build: NpuBuild) -> wiring.Signature:
@@ -42,6 +40,7 @@ class Reader(wiring.Component):
         m = Module()
         size = self.build.bus_bytes.bit_length() - 1
         chosen = Signal(range(len(self.ports)))
+        serving = Signal()
         # All bursts have one ID, so they come back in order.
         m.submodules.askers = askers = fifo.SyncFIFO(width=len(chosen), depth=BURSTS_IN_FLIGHT)
         m.d.comb += [
@@ -54,20 +53,23 @@ class Reader(wiring.Component):
             askers.r_en.eq(self.rvalid & self.rlast),
         ]
 
+        # One clock chooses a port, and the next takes its burst.
         for urgent_only in (False, True):  # a later assignment wins
             for index, port in reversed(list(enumerate(self.ports))):
                 with m.If(port.ask.valid & (port.urgent | (not urgent_only))):
-                    m.d.comb += chosen.eq(index)
-        with m.If(self.arvalid):
-            m.d.sync += self.arvalid.eq(~self.arready)
-        with m.Elif(askers.w_rdy):
+                    m.d.sync += chosen.eq(index)
+        with m.If(self.arready):
+            m.d.sync += self.arvalid.eq(0)
+        asking = Cat(port.ask.valid for port in self.ports).any()
+        m.d.sync += serving.eq(asking & ~serving & askers.w_rdy & (self.arready | ~self.arvalid))
+        with m.If(serving), m.Switch(chosen):
             for index, port in enumerate(self.ports):
-                with m.If(port.ask.valid & (chosen == index)):
+                with m.Case(index):
                     address, more = port.ask.p.address, port.ask.p.more
                     in_block = ~address[size:][: len(more)]
-                    m.d.comb += [port.ask.ready.eq(1), askers.w_en.eq(1)]
+                    m.d.comb += [port.ask.ready.eq(1), askers.w_en.eq(port.ask.valid)]
                     m.d.sync += [
-                        self.arvalid.eq(1),
+                        self.arvalid.eq(port.ask.valid),
                         self.araddr.eq(address >> size << size),
                         self.arlen.eq(Mux(more < in_block, more, in_block)),
                     ]

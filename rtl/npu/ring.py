@@ -8,6 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from .build import NpuBuild
 from .layouts import OFFSET
+from .queues import BLOCK_RAM
 
 
 class Ring(wiring.Component):
@@ -66,9 +67,10 @@ class Ring(wiring.Component):
 
         words = []
         for bank in range(banks):
-            ram = memory.Memory(shape=self.build.bus_bits, depth=lines, init=[])
+            ram = memory.Memory(shape=self.build.bus_bits, depth=lines, init=[], attrs=BLOCK_RAM)
             m.submodules[f"bank{bank}"] = ram
-            write, read = ram.write_port(), ram.read_port()
+            write = ram.write_port()
+            read = ram.read_port()
             bank_line = Signal(range(lines), name=f"line{bank}", reset_less=True)
             word = Signal(self.build.bus_bits, name=f"word{bank}", reset_less=True)
             m.d.comb += [
@@ -94,6 +96,8 @@ class Ring(wiring.Component):
             for first in range(banks):
                 with m.Case(first):
                     m.d.sync += turned.eq(Cat((words * 2)[first : first + needed]))
+        wanted = Signal(len(self.data), reset_less=True)
         with m.If(reading[5]):
-            m.d.sync += self.data.eq(turned >> Cat(Const(0, 3), skews[3][:byte_bits]))
+            m.d.sync += wanted.eq(turned >> Cat(Const(0, 3), skews[3][:byte_bits]))
+        m.d.comb += self.data.eq(wanted)
         return m

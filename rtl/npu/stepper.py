@@ -9,9 +9,10 @@ from .buffer import Buffer
 from .build import NpuBuild
 from .commands import Opcode
 from .counters import Cursor
-from .layouts import Command, Ends, delayed
-from .loader import SLOTS, chunk_layout, rows_layout
+from .layouts import Command, Ends, block_channels, delayed
+from .loader import SLOTS, rows_layout
 from .reader import read_port
+from .walker import chunk_layout
 
 
 def terms_stage(build: NpuBuild) -> Stage:
@@ -59,7 +60,7 @@ class Stepper(wiring.Component):
             {"index": range(build.chunk_bytes), "zero_points": 1, "ends_chunk": 1, "ends_tile": 1}
         )
         capacity = build.capacities.weights
-        m.submodules.buffer = buffer = Buffer(build, capacity, build.depthwise_channels, step)
+        m.submodules.weights = buffer = Buffer(build, capacity, build.depthwise_channels, step)
         wiring.connect(m, buffer.memory, wiring.flipped(self.memory))
         m.d.comb += [
             buffer.base.eq(command.weights),
@@ -75,42 +76,37 @@ class Stepper(wiring.Component):
         return m
 
     def _request(self, m: Module, buffer: Buffer) -> None:
-        build, command, chunk = self.build, self.command, self.chunks.payload
-        request, cursor = buffer.requests.payload, Cursor("weights")
+        command, chunk, requests = self.command, self.chunks.payload, buffer.requests
         pools = delayed(m, command.opcode.matches(Opcode.AVERAGE_POOL, Opcode.MAX_POOL), "pools")
-        size = Signal(range(build.depthwise_channels + 1), reset_less=True)
-        with m.Switch(command.opcode):
-            with m.Case(Opcode.CONVOLUTION):
-                m.d.sync += size.eq(build.array.cols)
-            with m.Case(Opcode.DEPTHWISE):
-                m.d.sync += size.eq(build.depthwise_channels)
-            with m.Default():
-                m.d.sync += size.eq(build.array.lanes)
         adds = delayed(m, command.opcode == Opcode.ADD, "adds")
 
         # The step that is on offer. Each tile may open with one that reads zero points.
-        offered, step = buffer.requests.valid, Signal.like(request.tag, name="step")
+        step = Signal.like(requests.payload.tag, name="step")
         ends = Signal(Ends)
-        index, opening = Signal.like(step.index), Signal(init=1)
-        with m.If(buffer.requests.ready | ~offered):
-            m.d.sync += offered.eq(self.chunks.valid)
+        index = Signal.like(step.index, name="index")
+        opening = Signal(init=1)
+        with m.If(requests.ready):
+            m.d.sync += [requests.valid.eq(self.chunks.valid), ends.eq(Ends.NOTHING)]
+            m.d.sync += [step.index.eq(index), step.zero_points.eq(0)]
+            m.d.sync += [step.ends_chunk.eq(0), step.ends_tile.eq(0)]
             with m.If(self.chunks.valid & opening & command.w_zero_points):
-                m.d.sync += [step.eq(step.shape().const({"zero_points": 1})), opening.eq(0)]
-                m.d.sync += ends.eq(Ends.NOTHING)
-            with m.Elif(self.chunks.valid & (index != chunk.last)):
-                m.d.sync += [step.eq(index), ends.eq(Ends.NOTHING), index.eq(index + 1)]
+                m.d.sync += [step.zero_points.eq(1), opening.eq(0)]
+            with m.Elif(self.chunks.valid & (index != chunk.last_step)):
+                m.d.sync += index.eq(index + 1)
             with m.Elif(self.chunks.valid):
-                ends_tile = chunk.ends != Ends.NOTHING
+                ends_tile = chunk.tile.ends != Ends.NOTHING
                 m.d.comb += self.chunks.ready.eq(1)
-                m.d.sync += [
-                    step.eq(Cat(index, 0, 1, ends_tile)),
-                    ends.eq(chunk.ends),
-                    index.eq(0),
-                    opening.eq(ends_tile),
-                ]
-        m.d.comb += [request.offset.eq(cursor.offset), request.skip.eq(pools), request.tag.eq(step)]
+                m.d.sync += [step.ends_chunk.eq(1), step.ends_tile.eq(ends_tile)]
+                m.d.sync += [ends.eq(chunk.tile.ends), index.eq(0), opening.eq(ends_tile)]
+
+        cursor, size = Cursor("weights"), block_channels(m, command, self.build)
+        m.d.comb += [
+            requests.p.offset.eq(cursor.offset),
+            requests.p.skip.eq(pools),
+            requests.p.tag.eq(step),
+        ]
         # ADD takes its first operand in one step, and its second in the next.
-        with m.If(offered & buffer.requests.ready & (step.ends_tile | ~adds)):
+        with m.If(requests.valid & requests.ready & (step.ends_tile | ~adds)):
             cursor.move(m, size, ends)
 
     def _join(self, m: Module, buffer: Buffer) -> None:

@@ -29,8 +29,9 @@ class VectorLane(wiring.Component):
 
     latency = 6
 
-    i: In(Stage(Combining, x=OPERAND, multiplier=MULTIPLIER_BITS))
-    result: Out(_INT32)
+    def __init__(self) -> None:
+        term = Stage(Combining, x=OPERAND, multiplier=MULTIPLIER_BITS)
+        super().__init__({"i": In(term), "result": Out(_INT32)})
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
@@ -59,7 +60,8 @@ class VectorLane(wiring.Component):
         with advance(m, nudged, term):
             m.d.sync += term.value.eq(nudged.value >> nudged.settings.shift)
 
-        so_far, combined = Signal(_INT32), Signal(_INT32)
+        so_far = Signal(_INT32)
+        combined = Signal(_INT32)
         with m.If(term.valid):
             with m.If(term.settings.maximum):
                 code, best = term.value[:8], so_far[:8]

@@ -6,11 +6,10 @@ from amaranth.hdl import Cat, Const, Module, Mux, ResetSignal, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from .build import NpuBuild, write_pins
+from .build import WRITES_IN_FLIGHT, NpuBuild, write_pins
 from .layouts import BUFFERABLE, INCREMENTING, OKAY, members_of
 
 _PAGE_BITS = 12  # no burst may cross 4 kB
-_UNANSWERED_BITS = 7
 
 
 def piece_layout(build: NpuBuild) -> data.StructLayout:
@@ -29,6 +28,7 @@ class Writer(wiring.Component):
 
     def __init__(self, build: NpuBuild) -> None:
         self.build = build
+        self.words = ceil((build.piece_bytes - 1) / build.bus_bytes) + 1  # the most in a piece
         own = {
             "pieces": In(stream.Signature(piece_layout(build))),
             "failed": Out(1),
@@ -39,7 +39,7 @@ class Writer(wiring.Component):
     def elaborate(self, platform: None) -> Module:
         m = Module()
         bus_bytes, piece_bytes = self.build.bus_bytes, self.build.piece_bytes
-        size, words = bus_bytes.bit_length() - 1, ceil((piece_bytes - 1) / bus_bytes) + 1
+        size, words = bus_bytes.bit_length() - 1, self.words
         m.d.comb += [
             self.awsize.eq(size),
             self.awburst.eq(INCREMENTING),
@@ -47,16 +47,20 @@ class Writer(wiring.Component):
             self.bready.eq(~ResetSignal()),
         ]
 
-        held, piece = Signal(), Signal(piece_layout(self.build), reset_less=True)
+        held = Signal()
+        piece = Signal(piece_layout(self.build), reset_less=True)
         m.d.comb += self.pieces.ready.eq(~held)
         with m.If(self.pieces.valid & ~held):
             m.d.sync += [held.eq(1), piece.eq(self.pieces.payload)]
 
         # The piece, moved to where its bytes lie in the bus's words.
-        sending, first, word_by_word = Signal(), Signal(), Signal()
+        sending = Signal()
+        first = Signal()
+        word_by_word = Signal()
         word_address = Signal(32 - size, reset_less=True)
         more = Signal(range(words + 1), reset_less=True)
-        rest = Signal(8 * bus_bytes * words, reset_less=True)
+        word = Signal(range(words), reset_less=True)
+        placed = Signal(8 * bus_bytes * words, reset_less=True)
         strobes = Signal(bus_bytes * words, reset_less=True)
         with m.If(held & ~sending):
             skew = piece.address[:size]
@@ -68,7 +72,8 @@ class Writer(wiring.Component):
                 word_by_word.eq((piece.address[:_PAGE_BITS] + piece.last)[_PAGE_BITS]),
                 word_address.eq(piece.address[size:]),
                 more.eq((skew + piece.last) >> size),
-                rest.eq(piece.data << Cat(Const(0, 3), skew)),
+                word.eq(0),
+                placed.eq(piece.data << Cat(Const(0, 3), skew)),
                 strobes.eq(own_bytes << skew),
             ]
 
@@ -76,7 +81,8 @@ class Writer(wiring.Component):
             m.d.sync += self.awvalid.eq(0)
         with m.If(self.wready):
             m.d.sync += self.wvalid.eq(0)
-        unanswered, started = Signal(_UNANSWERED_BITS), Signal()
+        unanswered = Signal(range(WRITES_IN_FLIGHT + 1))
+        started = Signal()
         free = (~self.awvalid | self.awready) & (~self.wvalid | self.wready)
         starts = first | word_by_word
         # A memory may keep an address waiting until it has all of the burst's data.
@@ -90,15 +96,14 @@ class Writer(wiring.Component):
                 ]
             m.d.sync += [
                 self.wvalid.eq(1),
-                self.wdata.eq(rest),
-                self.wstrb.eq(strobes),
+                self.wdata.eq(placed.word_select(word, 8 * bus_bytes)),
+                self.wstrb.eq(strobes.word_select(word, bus_bytes)),
                 self.wlast.eq(word_by_word | (more == 0)),
                 sending.eq(more != 0),
                 first.eq(0),
                 word_address.eq(word_address + 1),
                 more.eq(more - 1),
-                rest.eq(rest >> 8 * bus_bytes),
-                strobes.eq(strobes >> bus_bytes),
+                word.eq(word + 1),
             ]
 
         with m.If(started & ~self.bvalid):
