@@ -10,6 +10,10 @@ from amaranth.lib import data
 
 from ....rtl.array.cell import MacCell
 from ....rtl.array.drain import Drain
+from ....rtl.npu.build import BURSTS_IN_FLIGHT, BUS_BITS, WRITES_IN_FLIGHT, NpuBuild
+from ....rtl.npu.control import Control
+from ....rtl.npu.reader import Reader
+from ....rtl.npu.writer import Writer
 from ....rtl.payloads import layout_of
 from ....rtl.ports import COUNTERS, Build, Stream, Top, requantizer_settings
 from ....rtl.quantize.clamp import Clamp
@@ -147,6 +151,26 @@ def streams(top: Top, half: str) -> Proof:
     )
 
 
+def npu_control() -> Proof:
+    return Proof("npu_control.sv", Device.of(Control(NpuBuild())), {}, 3, True, cover_depth=8)
+
+
+def npu_reader(bus_bits: int) -> Proof:
+    device = Device.of(Reader(NpuBuild(bus_bits=bus_bits), ports=4))
+    defines = {"BUS_BYTES": bus_bits // 8, "IN_FLIGHT": BURSTS_IN_FLIGHT}
+    proof = Proof(
+        "npu_reader.sv", device, defines, 3, True, probes=wires("", "serving askers.level")
+    )
+    return replace(proof, cover_depth=2 * BURSTS_IN_FLIGHT + 3)
+
+
+def npu_writer(bus_bits: int) -> Proof:
+    unit = Writer(NpuBuild(bus_bits=bus_bits))
+    defines = {"BUS_BYTES": bus_bits // 8, "IN_FLIGHT": WRITES_IN_FLIGHT, "WORDS": unit.words}
+    probes = wires("", "sending first word_by_word more word_address unanswered")
+    return Proof("npu_writer.sv", Device.of(unit), defines, 3, True, probes=probes, cover_depth=8)
+
+
 # The slowest first, so that the workers finish together.
 PROOFS = {
     **{
@@ -159,6 +183,9 @@ PROOFS = {
     **{f"drain-{bits}": partial(drain, bits) for bits in (8, 32)},
     **{f"rounder-{bits}": partial(rounder, bits) for bits in (8, 16)},
     **{f"clamp-{bits}": partial(clamp, bits) for bits in (8, 16)},
+    "npu-control": npu_control,
+    **{f"npu-reader-{bits}": partial(npu_reader, bits) for bits in BUS_BITS},
+    **{f"npu-writer-{bits}": partial(npu_writer, bits) for bits in BUS_BITS},
 }
 
 
