@@ -13,6 +13,7 @@ from ...rtl.npu.commands import MEMBERS, Opcode
 
 # What a buffer cannot use: it fetches whole bursts, and gives one up early.
 _LOST_BYTES = 2 * BURST_BYTES
+_SMALL_GROUP = 2
 
 
 @dataclass(frozen=True)
@@ -161,24 +162,26 @@ def _sliding(workload: Workload, build: NpuBuild) -> tuple[Loops, int]:
 
 
 def _tiled(loops: Loops, build: NpuBuild) -> Loops:
-    room = build.capacities.input - _LOST_BYTES
+    """As many rows in a tile as the input buffer can feed, and the rest of it to fetch ahead."""
+    capacity, least_ahead = build.capacities.input, build.ahead.input
+    room, stays = capacity - _LOST_BYTES, input_stays(loops, build)
     most_rows = min(build.array.rows, loops.pixels) if loops.opcode is Opcode.CONVOLUTION else 1
     choices = (replace(loops, tile_rows=rows) for rows in range(most_rows, 0, -1))
-    fitting = (c for c in choices if min(c.tap_row_bytes(build), c.input_bytes) <= room)
-    loops = next(fitting, loops)
-    window = loops.window_bytes(build)
-    if loops.input_bytes <= room:
-        ahead = room
-    elif window <= room:
-        ahead = room - window
-    else:
-        ahead = min(build.ahead.input, max(0, room - loops.tap_row_bytes(build)))
+    loops = next(
+        (c for c in choices if stays or c.tap_row_bytes(build) + least_ahead <= room), loops
+    )
+    spare = room if stays else room - loops.window_bytes(build)
     return replace(
         loops,
         group_blocks=_group_blocks(loops, build),
-        input_ahead=min(ahead, build.capacities.input // 2),
-        input_leaps=window > room,
+        input_ahead=min(spare, capacity // 2) if spare >= 0 else least_ahead,
+        input_leaps=spare < 0,
     )
+
+
+def input_stays(loops: Loops, build: NpuBuild) -> bool:
+    """Whether the buffer holds the whole input, so that it is fetched once for all groups."""
+    return loops.input_bytes <= build.capacities.input - _LOST_BYTES
 
 
 def blocks_on_chip(loops: Loops, build: NpuBuild) -> int:
@@ -198,5 +201,8 @@ def blocks_on_chip(loops: Loops, build: NpuBuild) -> int:
 
 def _group_blocks(loops: Loops, build: NpuBuild) -> int:
     blocks, kept = loops.blocks(build), blocks_on_chip(loops, build)
+    if kept > 1 and loops.opcode is Opcode.CONVOLUTION and input_stays(loops, build):
+        # Small groups spread the weights over the whole layer, which then waits less for them.
+        return _SMALL_GROUP
     # If no weights can be kept, they stream anew for each tile whatever the group's size.
     return min(kept if kept > 0 else blocks, MEMBERS["group_blocks"].values[-1])

@@ -1,7 +1,7 @@
 """Layers laid out in a stretch of memory, with their operands and commands."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from .arena import aligned
 from .packing import PackedLayer
 
 _FILLER = b"\xa5"
+_ALIGNMENT = 16
 
 
-class Output(NamedTuple):
+@dataclass(frozen=True)
+class Output:
     """Where a layer writes. Another layer may take it as an operand."""
 
     address: int
@@ -22,19 +24,23 @@ class Output(NamedTuple):
 
 
 class Image:
-    """The memory from `base` on. `gap` gives the spare bytes before each tensor, if not aligned."""
+    """The memory from `base` on: the layers' tensors, and then their commands."""
 
-    def __init__(self, base: int = 0, gap: Callable[[], int] | None = None) -> None:
-        self.base, self.outputs, self.commands = base, list[Output](), b""
-        self.layers = list[PackedLayer]()
-        self._gap, self._memory = gap, bytearray()
+    def __init__(self, base: int = 0) -> None:
+        self.base, self.commands, self._tensors = base, bytearray(), bytearray()
+        self.layers: list[PackedLayer] = []
+        self.outputs: list[Output] = []
 
-    def add(self, layer: PackedLayer, operands: Sequence[Array | Output]) -> Output:
-        x, *second = (
-            o.address if isinstance(o, Output) else self._put(o.tobytes()) for o in operands
-        )
-        weights = second[0] if second else self._put(layer.weights)
-        parameters, output = self._put(layer.parameters), self._put(_FILLER * layer.output_bytes)
+    def add(self, layer: PackedLayer, operands: Sequence[Array | Output], gap: int = 0) -> Output:
+        """`gap` spare bytes go before each tensor. With none, each is aligned to any bus."""
+
+        def put(content: bytes) -> int:
+            self._tensors += _FILLER * (gap or -len(self._tensors) % _ALIGNMENT) + content
+            return self.base + len(self._tensors) - len(content)
+
+        x, *second = (o.address if isinstance(o, Output) else put(o.tobytes()) for o in operands)
+        weights = second[0] if second else put(layer.weights)
+        parameters, output = put(layer.parameters), put(_FILLER * layer.output_bytes)
         self.commands += layer.commands(x, weights, parameters, output)
         self.layers.append(layer)
         self.outputs.append(Output(output, layer.output_bytes, layer.dtype))
@@ -42,7 +48,7 @@ class Image:
 
     @property
     def commands_address(self) -> int:
-        return aligned(self.base + len(self._memory), COMMAND_BYTES)
+        return aligned(self.base + len(self._tensors), COMMAND_BYTES)
 
     @property
     def count(self) -> int:
@@ -50,7 +56,9 @@ class Image:
 
     @property
     def memory(self) -> bytes:
-        return bytes(self._memory).ljust(self.commands_address - self.base, _FILLER) + self.commands
+        return (
+            bytes(self._tensors).ljust(self.commands_address - self.base, _FILLER) + self.commands
+        )
 
     def read(self, memory: bytes, output: Output) -> Array:
         """An output's elements, from the memory as a run left it."""
@@ -60,11 +68,6 @@ class Image:
     def first_stray(self, memory: bytes) -> int | None:
         """The first address outside all outputs at which `memory` has changed."""
         changed = np.frombuffer(memory, np.uint8) != np.frombuffer(self.memory, np.uint8)
-        for address, size, _ in self.outputs:
-            changed[address - self.base :][:size] = False
+        for output in self.outputs:
+            changed[output.address - self.base :][: output.size] = False
         return self.base + int(changed.argmax()) if changed.any() else None
-
-    def _put(self, content: bytes) -> int:
-        self._memory += _FILLER * (self._gap() if self._gap else -len(self._memory) % 16)
-        self._memory += content
-        return self.base + len(self._memory) - len(content)

@@ -100,7 +100,11 @@ def pack(call: Call, build: NpuBuild) -> PackedLayer:
     weights, bias, count = b"", np.array(0), build.array.lanes
     output: Requantization | None
     if isinstance(operator, MacLayer):
-        weights, output, bias = _weights(operator, loops, build), operator.output, operator.bias
+        weights, output, bias = (
+            _weights(operator, loops, build),
+            operator.output,
+            np.array(operator.bias),
+        )
         count = -(-loops.channels // count) * count
         members |= {
             "x_zero_point": operator.x_zero_point % 256,

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import IO, NamedTuple, Self
 
+from ...rtl.npu.registers import Cause
 from ..streams.protocol import read_block, read_numbers, write_block, write_numbers
 
 MEMORY_LATENCY = 32
@@ -57,3 +58,16 @@ class Reply(NamedTuple):
     def read(cls, pipe: IO[bytes], reads: int) -> Self:
         interrupted, beats_read, beats_written, *words = read_numbers(pipe, 3 + reads)
         return cls(bool(interrupted), beats_read, beats_written, words, read_block(pipe))
+
+
+class Ending(NamedTuple):
+    """How a run ended: the registers, the bytes that crossed the bus, and the memory."""
+
+    cause: Cause
+    completed: int
+    cycles: int
+    overflows: int
+    acc_overflows: int
+    bytes_read: int
+    bytes_written: int
+    memory: bytes

@@ -84,7 +84,7 @@ class NpuEngine:
         build = next(iter(self._systems), self.npu)
         if isinstance(operator, MacLayer):
             build = replace(build, array=replace(build.array, acc_bits=operator.acc_bits))
-        system = self._system(build)
+        system = self.system(build)
 
         started, image = time.perf_counter(), Image()
         output = image.add(packing.pack(Call(operator, tuple(operands)), build), operands)
@@ -144,7 +144,8 @@ class NpuEngine:
             bytes_written=layer.bytes_written,
         )
 
-    def _system(self, build: NpuBuild) -> System:
+    def system(self, build: NpuBuild) -> System:
+        """The running simulator of `build`, for lists of commands of one's own."""
         system = self._systems.get(build)
         if system is None or not system.alive:
             if system:

@@ -2,13 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 from ....rtl.npu.build import MODULE, NpuBuild
 from ....rtl.npu.registers import REGISTERS, Cause
 from ....tb.npu.estimate import layer_cycles
 from ....tb.npu.image import Image
-from ....tb.npu.protocol import CHANNELS, Reply, Request
+from ....tb.npu.protocol import CHANNELS, Ending, Reply, Request
 from ...tools import verilator
 from ...tools.design import Design
 from ...tools.errors import SimulationError
@@ -19,23 +18,13 @@ from ..session import Session
 AXI_MEMORY = Path(__file__).with_name("axi_memory.h")
 _HARNESS = Path(__file__).with_name("system.cpp")
 _RESULTS = ("status", "completed", "cycles", "overflows", "acc_overflows")
+_TOGETHER = [
+    sum(1 << CHANNELS.index(name) for name in names) for names in (("ar", "r"), ("aw", "w"), ("b",))
+]
 _PATIENCE = 10  # an NPU that takes this many times the estimate has hung
 # The system notices an NPU that never finishes. These catch one that stops time itself.
 _BASE_SECONDS = 60
 _SECONDS_PER_CLOCK = 0.05
-
-
-class Ending(NamedTuple):
-    """How a run ended: the registers, the bytes that crossed the bus, and the memory."""
-
-    cause: Cause
-    completed: int
-    cycles: int
-    overflows: int
-    acc_overflows: int
-    bytes_read: int
-    bytes_written: int
-    memory: bytes
 
 
 def design_of(build: NpuBuild) -> Design:
@@ -58,24 +47,16 @@ class System(Session):
         super().__init__(launch)
         self.build = build
 
-    def run(self, image: Image, latency: int, stalls: bytes = b"\0") -> Ending:
-        """Run the image's commands. `stalls` is as in a `Request`."""
+    def run(self, image: Image, latency: int, stalls: bytes = b"\0", limit: int = 0) -> Ending:
+        """Run the image's commands, under `stalls` as a `Request` has them.
+
+        The NPU has hung if it takes `limit` clocks: by default, many times the estimate.
+        """
         expected = sum(n.images * layer_cycles(n.loops, self.build, latency) for n in image.layers)
-        slowdown = len(stalls) / min(
-            sum(not s >> bit & 1 for s in stalls) for bit in range(len(CHANNELS))
-        )
-        limit = int(_PATIENCE * slowdown * (expected + latency + 100))
-        writes = {
-            "interrupt": REGISTERS["interrupt"].pack(enable=1),
-            "commands": image.commands_address,
-            "count": image.count,
-            "control": REGISTERS["control"].pack(start=1),
-        }
-        offsets = [(REGISTERS[name].offset, word) for name, word in writes.items()]
-        reads = [REGISTERS[name].offset for name in _RESULTS]
-        reply = self._exchange(
-            Request(image.base, latency, limit, image.memory, stalls, offsets, reads)
-        )
+        # At worst, a transfer waits for a clock on which its address and its data may both move.
+        unstalled = min(sum(not stall & both for stall in stalls) for both in _TOGETHER)
+        limit = limit or _PATIENCE * (expected + latency) * len(stalls) // unstalled
+        reply = self._start(image, latency, stalls, limit)
         status, completed, *counters = reply.words
         if not reply.interrupted:
             raise SimulationError(
@@ -93,7 +74,22 @@ class System(Session):
             reply.memory,
         )
 
-    def _exchange(self, request: Request) -> Reply:
+    def cut_short(self, image: Image, latency: int, stalls: bytes, clocks: int) -> bool:
+        """Leave a run after `clocks`, for the next one to reset. Say whether it was under way."""
+        return bool(
+            REGISTERS["status"].unpack(self._start(image, latency, stalls, clocks).words[0])["busy"]
+        )
+
+    def _start(self, image: Image, latency: int, stalls: bytes, limit: int) -> Reply:
+        writes = {
+            "interrupt": REGISTERS["interrupt"].pack(enable=1),
+            "commands": image.commands_address,
+            "count": image.count,
+            "control": REGISTERS["control"].pack(start=1),
+        }
+        offsets = [(REGISTERS[name].offset, word) for name, word in writes.items()]
+        reads = [REGISTERS[name].offset for name in _RESULTS]
+        request = Request(image.base, latency, limit, image.memory, stalls, offsets, reads)
         try:
             with self._watched(_BASE_SECONDS + _SECONDS_PER_CLOCK * request.limit):
                 request.write(self._requests)

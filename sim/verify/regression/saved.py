@@ -16,6 +16,7 @@ from .target import Target, Trial
 VERSION = 1
 KINDS = {
     "stream": "qmac.sim.verify.regression.streams.target:StreamTarget",
+    "npu": "qmac.sim.verify.regression.npu:NpuTarget",
     "mac": "qmac.sim.verify.check.mac.target:MacTarget",
 }
 """The class of each kind of target, imported only when a file needs it."""
