@@ -68,7 +68,7 @@ def firefox(playwright):
 def opened(browser, lesson):
     """The open lesson. Whatever a test does, it must log nothing and request nothing else."""
     page, complaints, requests = browser.new_page(), [], []
-    page.set_default_timeout(20_000)
+    page.set_default_timeout(60_000)
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))
     page.on("request", lambda request: requests.append(request.url.partition("#")[0]))

@@ -80,8 +80,8 @@ def test_bad_input_is_named_and_hides_the_old_results(page):
         ],
         "accumulator": [
             ({"terms": "1 " * 257}, "1 to 256 numbers"),
-            ({"terms": "30 000 + 1"}, "write 30000"),
-            ({"terms": "30,000 + 1"}, "write 30000"),
+            ({"terms": "30 500 + 1"}, "plain whole number"),
+            ({"terms": "30,000; 1"}, "plain whole number"),
             ({"terms": "2 * 3"}, "not a number"),
             ({"terms": "1 - (2 + 3)"}, "brackets"),
             ({"terms": "1 +"}, "not a number"),
@@ -195,7 +195,7 @@ def test_each_addition_of_a_cell_is_told_and_lit(page):
         "200 overflows: it stops at 127.",
         "-873 overflows: it stops at -128.",
     ]
-    for clock, (story, line) in enumerate(zip(told, ("total", "top", "bottom"), strict=True), 4):
+    for clock, (story, line) in enumerate(zip(told, ("fits", "top", "bottom"), strict=True), 4):
         array = follow(page, "array", array_clock=clock, **small)
         assert texts(array.locator("[data-draw=addition]"))[0].endswith(story)
         assert line in lit(array, "saturate")

@@ -57,7 +57,11 @@ function readWholes(text, low, high, count) {
   if (!words.length || words.length > count) {
     throw new InputError(`give 1 to ${count} numbers, not ${words.length}`);
   }
-  if (words.some((word) => /^0\d\d$/.test(word))) throw new InputError("write 30000, not 30 000 or 30,000");
+  // Where signs part the terms, a comma or a space between digits must be inside a number.
+  const isWrittenAsSum = /\d\s*(\+|-\s)/.test(signs);
+  if (/\d[\s,]0\d\d/.test(signs) || (isWrittenAsSum && /\d[\s,]+\d/.test(signs))) {
+    throw new InputError("write each as a plain whole number: 30500, not 30 500 or 30,500");
+  }
   return words.map((word) => readWhole(word, low, high));
 }
 
