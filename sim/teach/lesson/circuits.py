@@ -45,16 +45,18 @@ class _Listing(NamedTuple):
 def translate() -> Translation:
     listings = {"cell": _listing(fit), "clamp": _listing(Clamp.elaborate)}
     watched = listings["cell"].branches | listings["clamp"].branches
-    quantizer, clamp = Quantizer(Build(code_bits=CODE_BITS[-1])), Clamp(CODE_BITS[-1], INT32.bits)
-    components: dict[str, wiring.Component] = {"quantizer": quantizer, "clamp": clamp}
+    quantizer = Quantizer(Build(code_bits=CODE_BITS[-1]))
+    designs = {"quantizer": _design(quantizer, watched)}
+    clamp = Clamp(CODE_BITS[-1], INT32.bits)
+    designs["clamp"] = _design(clamp, watched)
     for bits in ACCUMULATOR_BITS:
-        components[f"cell{bits}"] = MacCell(bits)
-        components[f"wide_cell{bits}"] = MacCell(bits, signed(INT32.bits))
-    designs = (f"{name}: {_design(each, watched)}" for name, each in components.items())
+        designs[f"cell{bits}"] = _design(MacCell(bits), watched)
+        designs[f"wide_cell{bits}"] = _design(MacCell(bits, signed(INT32.bits)), watched)
+    entries = "".join(f"{name}: {design},\n" for name, design in designs.items())
     profile = get_profile(DEFAULT_PROFILE)
     modes = (*Overflow, profile.quantize_method, profile.quantize_rounding)
     return Translation(
-        "const DESIGNS = {\n" + ",\n".join(designs) + "};\n",
+        f"const DESIGNS = {{\n{entries}}};\n",
         {
             "SOURCES": {name: listing.shown for name, listing in listings.items()},
             "SETTINGS": {
