@@ -7,6 +7,7 @@ from typing import Any
 from .. import fast
 
 _MODULE = f"{fast.__name__}.layers"
+_SECONDS_TO_LOAD = 0.5
 
 
 def loops() -> Any:
@@ -15,6 +16,11 @@ def loops() -> Any:
 
 
 def load_if_worth(seconds: float) -> None:
-    """For work that would take NumPy so long."""
-    if not loops() and fast.worth_compiling(seconds):
+    """For work that would take NumPy so long. They cost nothing more once Numba is loaded."""
+    if not loops() and fast.worth_compiling(seconds if seconds > _SECONDS_TO_LOAD else 0):
         import_module(_MODULE)
+
+
+def expect_more(seconds: float) -> None:
+    """A run took NumPy so long. If the caller keeps coming back, later ones load the loops."""
+    fast.worth_compiling(min(seconds, _SECONDS_TO_LOAD / 2))

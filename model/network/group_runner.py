@@ -9,11 +9,10 @@ from ..arguments import wrong_type
 from ..arrays import Array, unbuffered
 from ..differences import operand_differences, sentences
 from ..errors import InputError
-from ..fast import worth_compiling
 from ..grouped import GroupedMatmul
 from ..jobs import Engine, MatmulJob, ModelEngine
 from ..profiles import Profile
-from .compiled import load_if_worth
+from .compiled import expect_more, load_if_worth
 from .graph import Node, Tensor
 from .grouping import end_to_end, group_sizes
 from .lowering import lower
@@ -56,7 +55,8 @@ class GroupRunner:
         Every engine and worker gets the same groups, so cycles do not depend on who counts them.
         """
         plan, count = self.plan, samples.inferences
-        if (most := min(count, plan.network.most_at_once or count)) == 1:
+        most = min(count, plan.network.most_at_once or count)
+        if most <= (1 if plan.network.static else 2):  # two do not pay for a trial of one
             return 1, 1
         shapes = tuple(values.shape[1:] for values in samples.values.values())
         if shapes not in plan.group_sizes:
@@ -75,14 +75,14 @@ class GroupRunner:
     def runs(self, groups: Iterable[Group], inferences: int) -> Iterator[Run]:
         """The first group shows whether the rest of the `inferences` pay for compiled loops."""
         load_if_worth(0)
+        started = time.perf_counter()
         for number, group in enumerate(groups):
-            started, run = time.perf_counter(), self.run(group)
-            spent = (time.perf_counter() - started) * (_MODEL_SHARE if self.engine else 1)
-            if number == 0 and inferences > len(group):
+            yield self.run(group)
+            if number == 0:
+                spent = (time.perf_counter() - started) * (_MODEL_SHARE if self.engine else 1)
                 load_if_worth(spent * (inferences / len(group) - 1))
-            elif number == 0:
-                worth_compiling(min(spent, 0.1))  # a caller that comes back will load them
-            yield run
+        if not self.engine:
+            expect_more(time.perf_counter() - started)
 
     def run(self, group: Group) -> Run:
         """The group's own figures and arrays. State carries over, unless it is the first."""
@@ -128,7 +128,8 @@ class GroupRunner:
                     run.differences.append(f"Layer {layer.index} ({layer.operator}): {text}")
             layer.macs, work = self._work(node, step, operands, expansion, group)
             layer.work.update(work)
-            written = [self._output(expansion, model, layer, group, run), *model[0].others]
+            others = model[0].others if model else ()
+            written = [self._output(expansion, model, layer, group, run), *others]
             if self.find_acc_bits and layer.macs:
                 started = time.perf_counter()
                 self._examine_sums(node, layer, expansion.calls, run)

@@ -148,7 +148,7 @@ def _type(tensor: Tensor, array: Array, as_reals: bool) -> str:
     indices = tensor.type in ("int32", "int64") and array.dtype.name in ("int32", "int64")
     if array.dtype.name != tensor.type and not indices:
         quantizable = floats and tensor.scale.size
-        hint = "; --reals quantizes it with that tensor's scale" if quantizable else ""
+        hint = "; reals=True quantizes it with that tensor's scale" if quantizable else ""
         raise InputError(f"the input is {array.dtype}, but {tensor} is {tensor.type}{hint}")
     return tensor.type
 
@@ -171,7 +171,7 @@ def _inferences(tensor: Tensor, array: Array) -> Array:
     """The array as inferences. A first axis of any size takes one sample at a time."""
     given = array.shape
     shape = tensor.shape if tensor.ranked else (ANY_SIZE,) * len(given)
-    if not array.size:
+    if given[:1] == (0,):
         raise InputError(f"the input holds no samples: its shape is {given}")
     if shape[:1] == (ANY_SIZE,) and len(shape) > 1 and len(given) <= len(shape):
         shape = (1, *shape[1:])
@@ -180,12 +180,12 @@ def _inferences(tensor: Tensor, array: Array) -> Array:
         pairs = zip(sizes, declared, strict=False)
         return len(sizes) == len(declared) and all(d in (size, ANY_SIZE) for size, d in pairs)
 
-    for each in (given, given[1:], (1, *given)):
+    for count, each in ((1, given), (math.prod(given[:1]), given[1:]), (1, (1, *given))):
         if suits(each, shape):
-            return array.reshape(-1, *each)
+            return array.reshape(count, *each)
     joined = given and shape and suits(given[1:], shape[1:]) and given[0] % (shape[0] or 1) == 0
     if joined and shape[0] and (len(shape) > 1 or shape == (1,)):
-        return array.reshape(-1, shape[0], *given[1:])
+        return array.reshape(given[0] // shape[0], shape[0], *given[1:])
     sizes = ["any" if size == ANY_SIZE else str(size) for size in shape[shape[:1] == (1,) :]]
     raise InputError(
         f"the input has shape {given}, but {tensor} has shape {tensor.shape}: "

@@ -55,7 +55,8 @@ class _Work:
         plan = self._plan()
         with self.factory() if self.factory else nullcontext() as engine:
             runner = GroupRunner(plan, engine, keep_tensors=plan.settings.keep_tensors)
-            run = next(runner.runs([group], self.inferences))
+            # On the model, a worker's first task shows whether compiled loops would pay.
+            [run] = [runner.run(group)] if engine else runner.runs([group], self.inferences)
         return run, engine and Tally.of(engine)
 
     def _plan(self) -> Plan:

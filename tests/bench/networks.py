@@ -1,5 +1,11 @@
 """Whole networks: the model against LiteRT's reference kernels, and the RTL on Verilator."""
 
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 
 from qmac.model.network import Plan, Samples, load_network, run_plan
@@ -14,7 +20,8 @@ NAMES = {
     "kws_ds_cnn": "keyword spotting",
     "vww_mobilenet": "visual wake words",
 }
-TARGETS = {1: 2, 16: 3}
+TARGETS = {1: 3, 16: 6}
+SMALL_JOBS = NAMES | {"sww_streaming": "streaming wake word"}
 
 
 def comparisons():
@@ -26,7 +33,9 @@ def comparisons():
             yield against_litert(name, batch, target)
     with RtlEngine("verilator") as engine:
         yield from on_verilator(engine)
+        yield from clock_rates(engine)
     engine.scoreboard.require_agreement()
+    yield two_workers()
 
 
 def prepared(name, batch, engine=None):
@@ -55,6 +64,8 @@ def against_litert(name, batch, target):
         return np.concatenate([invoke(sample) for sample in x])
 
     np.testing.assert_array_equal(ours().output, peer())
+    import qmac.model.fast.layers  # noqa: F401 (as in any process that runs more than a few samples)
+
     return speedup(f"{NAMES[name]}, batch {batch}", ours, peer, "LiteRT reference", target, 15)
 
 
@@ -66,6 +77,29 @@ def on_verilator(engine):
     for name in ("kws_ds_cnn", "vww_mobilenet"):
         for batch in (1, 4):
             yield utilization(name, batch, "DEPTHWISE_CONV_2D", engine)
+
+
+def clock_rates(engine):
+    """Simulated clocks a second through a whole run of one sample, against ResNet-8's."""
+    runs = [prepared(name, 1, engine)[1] for name in SMALL_JOBS]
+    cycles = [sum(layer.cycles or 0 for layer in infer().layers) for infer in runs]
+    resnet, *others = np.divide(cycles, side_by_side(*runs, rounds=9))
+    for name, rate in zip(list(SMALL_JOBS.values())[1:], others, strict=True):
+        figures = f"{rate:,.0f} clocks/s", f"ResNet-8: {resnet:,.0f}", f"{rate / resnet:.0%}"
+        yield Comparison(f"{name} on Verilator", *figures, "50%", rate >= resnet / 2)
+
+
+def two_workers():
+    """The whole command, from its start."""
+    with TemporaryDirectory() as folder:
+        samples = Path(folder, "x.npy")
+        np.save(samples, prepared("ic_resnet8", 16)[0])
+        run = [Path(sys.executable).with_name("qmac"), "run", FOLDER / "ic_resnet8.tflite"]
+        run += ["--input", samples, "--on", "verilator", "--jobs"]
+        two, one = (
+            partial(subprocess.run, [*run, jobs], check=True, capture_output=True) for jobs in "21"
+        )
+        return speedup("16 samples of ResNet-8, 2 workers", two, one, "1 worker", 1.7, rounds=3)
 
 
 def utilization(name, batch, operator, engine, target=None):

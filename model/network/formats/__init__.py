@@ -11,6 +11,7 @@ from .tflite.c_array import bytes_of_c_array, looks_like_c
 
 MAX_FILE_BYTES = 1 << 31
 _HEAD_BYTES = 1 << 16
+_C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inc", ".ino")
 # What else people hold their models in, by the way in which the file starts.
 _OTHER_FILES = {
     b"version https://git-lfs": "a Git LFS pointer: fetch the model itself with `git lfs pull`",
@@ -35,7 +36,8 @@ def load_network(path: PathLike[str] | str) -> Network:
             if path.suffix.lower() == ".onnx" and not _is_tflite(head):
                 network: Network = import_module(".onnx", __name__).read_onnx(path)
                 return network
-            contents = head + file.read() if _is_tflite(head) or looks_like_c(head) else head
+            source = looks_like_c(head) and (b"0x" in head or path.suffix.lower() in _C_SUFFIXES)
+            contents = head + file.read() if _is_tflite(head) or source else head
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
     return parse_network(contents, path.name)

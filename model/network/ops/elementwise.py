@@ -9,13 +9,12 @@ import numpy as np
 from ...arrays import Array
 from ...differences import quantize_differences, sentences
 from ...errors import InputError
-from ...fast import requantize
 from ...formats import Overflow
 from ...jobs import QuantizeJob
 from ...overflow import Flagged
 from ...profiles import Profile
 from ...quantization import Quantization
-from ...requantization import Requantization, rescale
+from ...requantization import Requantization, requantize, rescale
 from ..compiled import loops
 from ..operators import Computed, Operator, count
 

@@ -16,6 +16,11 @@ DIFFERENCE_BITS = 26
 """A scaled distance from the largest input is Q5.26."""
 _SUM_BITS = 19  # the sum of the exponentials is Q12.19
 _CODE_BITS = 8
+_MOST_SUM = 512
+_TOO_FLAT = (
+    f"The exponentials of a row add up to {_MOST_SUM} or more. The runtime shifts by more than "
+    "31 bits there, and aborts or gives nonsense; qmac gives the true shares."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +48,16 @@ class Softmax(Operator):
     def prepare(self, *operands: Array) -> None:
         _ = self._addends
 
+    def differences(self, *operands: Array) -> list[str]:
+        [x] = operands
+        if x.shape[-1] < _MOST_SUM:
+            return []
+        totals = self._addends.take(_distances(x)).sum(axis=-1)
+        return [_TOO_FLAT] if totals.max() >= _MOST_SUM << _SUM_BITS else []
+
     def compute(self, *operands: Array) -> Computed:
         [x] = operands
-        distances = np.subtract(x.max(axis=-1, keepdims=True), x, dtype=np.intp)
+        distances = _distances(x)
         total = self._addends.take(distances).sum(axis=-1, keepdims=True)
         # total = (1 + fraction) 2^(length - 1)
         significand, length = np.frexp(total)
@@ -56,3 +68,7 @@ class Softmax(Operator):
         steps = (shares >> length + (29 - _SUM_BITS - _CODE_BITS)) + 1 >> 1
         # Certainty, 256 steps, has no code. Giving it the top one is no overflow.
         return Computed((np.minimum(steps, 255) + np.iinfo(x.dtype).min).astype(x.dtype))
+
+
+def _distances(x: Array) -> Array:
+    return np.asarray(np.subtract(x.max(axis=-1, keepdims=True), x, dtype=np.intp))

@@ -57,7 +57,10 @@ class NetworkFiles:
         known = None if self.model or self.input_files else digits()
         inputs = [known.samples] if known else self._inputs(network)
         network = network.resized([values.shape for values in inputs])
-        samples = Samples(network, inputs if len(inputs) > 1 else inputs[0], self.reals)
+        try:
+            samples = Samples(network, inputs if len(inputs) > 1 else inputs[0], self.reals)
+        except InputError as error:
+            raise InputError(str(error).replace("; reals=True", "; --reals")) from error
         labels = known.labels if known else None
         if self.label_file:
             labels = samples.labels(read_values(self.label_file), network.outputs[0])

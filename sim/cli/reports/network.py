@@ -103,9 +103,9 @@ def _totals(report: dict[str, Any]) -> list[str]:
     lines, size = [], "{rows}x{cols}".format(**report["build"])
     if report["macs"]:
         lines.append(
-            f"{report['macs']:,} MACs. {report['acc_overflowed']:,} sums overflowed; "
-            f"these samples need {report['acc_bits_needed']}-bit accumulators, "
-            f"and {report['acc_bits_safe']} bits are safe for any."
+            f"{report['macs']:,} MACs. {report['acc_overflowed']:,} sums overflowed. "
+            f"These samples need {report['acc_bits_needed']}-bit accumulators; "
+            f"{report['acc_bits_safe']} bits are safe for any."
         )
     if report["cycles_estimated"]:
         lines.append(f"The {size} NPU would take an estimated {report['cycles']:,} cycles.")

@@ -10,6 +10,10 @@ from tests.model.network.runtimes import random_codes, random_quantization
 
 CODES = np.arange(256, dtype=np.uint8).view(np.int8)
 Q = (0.05, -7)
+SCALING_KINDS = [
+    *("ADD", "SUB", "MUL", "RELU", "RELU6", "LEAKY_RELU", "HARD_SWISH", "QUANTIZE", "MEAN"),
+    *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL"),
+]
 
 
 def generators(count):
@@ -32,6 +36,58 @@ def as_uint8(net):
             if tensor.buffer:
                 net.model.buffers[tensor.buffer].data = net.model.buffers[tensor.buffer].data ^ 128
     return net
+
+
+def with_int4_weights(net):
+    """Two weights to a byte, with a scale that makes up for their smaller range."""
+    tensor = net.graph.tensors[net.graph.operators[0].inputs[1]]
+    buffer, q = net.model.buffers[tensor.buffer], tensor.quantization
+    nibbles = np.append(buffer.data >> 4, np.zeros(len(buffer.data) % 2, np.uint8))
+    tensor.type, buffer.data = schema.TensorType.INT4, nibbles[::2] | nibbles[1::2] << 4
+    q.scale = [scale * 16 for scale in q.scale]
+    for bias in net.graph.operators[0].inputs[2:]:
+        own = net.graph.tensors[bias].quantization
+        own.scale = [scale * 16 for scale in own.scale]
+    return net
+
+
+def near_ties(kind, seed, per_channel=False):
+    """A layer, and its input. Decimal scales have ratios a hair from simple fractions.
+
+    So each rounding of a scale shows in the output.
+    """
+    rng, net = np.random.default_rng(seed), Builder()
+    first, second, out = (rng.integers(1, 13, 3) / rng.choice([70, 100, 1000])).tolist()
+    other, w, x_shape = int(rng.integers(1, 20)) / 10, CODES[1::9], (256, 1)
+    w_scale, y_shape, options = [other] * (len(w) if per_channel else 1), (256, len(w)), {}
+    if "CONV" in kind:
+        x_shape, y_shape = (1, 256, 1, 1), (1, 256, 1, len(w))
+        options = {"strideH": 1, "strideW": 1}
+    operands = [net.input(x_shape, first)]
+    if kind in ("ADD", "SUB", "MUL"):
+        operands.append(net.constant(w[None], other if kind == "MUL" else second))
+    elif kind == "BATCH_MATMUL":
+        operands.append(net.constant(w[None], other))
+    elif kind == "DEPTHWISE_CONV_2D":
+        operands.append(net.constant(w[None, None, None], w_scale, axis=3))
+        options["depthMultiplier"] = len(w)
+    elif kind == "FULLY_CONNECTED" or "CONV" in kind:
+        operands.append(net.constant(w.reshape(-1, *[1] * (len(x_shape) - 1)), w_scale))
+    else:
+        y_shape = x_shape
+    if kind == "FULLY_CONNECTED" or "CONV" in kind:
+        operands.append(net.constant(np.zeros(len(w), np.int32), np.multiply(w_scale, first)))
+    if kind == "TRANSPOSE_CONV":
+        operands = [net.constant(y_shape), operands[1], operands[0]]
+    elif kind == "MEAN":
+        operands.append(net.constant([1]))
+        options["keepDims"] = True
+    elif kind == "LEAKY_RELU":
+        options["alpha"] = other
+    elif kind == "BATCH_MATMUL":
+        options["adjX"] = False
+    net.operator(kind, operands, net.tensor(y_shape, out, -20), **options)
+    return net, CODES.reshape(1, *x_shape)
 
 
 def mac_layer(kind, x_shape, w_shape, y_shape, *, seed=0, per_channel=True, bias=True, **options):
@@ -137,3 +193,29 @@ def batch_matmul(x_batch=(2,), w_batch=(2,), *, constant=False, seed=0, adjX=Fal
     y = net.tensor((*np.broadcast_shapes(x_batch, w_batch), m, n), x_q[0] * w_q[0] * 900, 5)
     net.operator("BATCH_MATMUL", [x, w], y, adjX=adjX, adjY=adjY)
     return net
+
+
+def svdf():
+    net, rng = Builder(), np.random.default_rng(0)
+    weights = [net.constant(rng.normal(size=s).astype("f4")) for s in [(3, 4), (3, 5), (3,)]]
+    x, state = net.input((1, 4), type="float32"), net.tensor((1, 15), type="float32")
+    net.graph.tensors[state].isVariable = True
+    net.operator("SVDF", [x, *weights, state], net.tensor((1, 3), type="float32"), rank=1)
+    return net.file()
+
+
+def delay_line():
+    """Each output is the input joined to the one before it, which a resource variable keeps."""
+    net, start = Builder(), Builder()
+    start.model, start.graph.outputs = net.model, []
+    net.model.subgraphs.append(start.graph)
+    names = {"sharedName": "last", "container": ""}
+    handle = start.operator("VAR_HANDLE", [], start.tensor((), type="resource"), **names)
+    start.operator("ASSIGN_VARIABLE", [handle, start.constant(np.int8([[7, 8]]), *Q)], [])
+    x = net.input((1, 2), *Q)
+    net.operator("CALL_ONCE", [], [], initSubgraphIndex=1)
+    handle = net.operator("VAR_HANDLE", [], net.tensor((), type="resource"), **names)
+    last = net.operator("READ_VARIABLE", [handle], net.tensor((1, 2), *Q))
+    net.operator("ASSIGN_VARIABLE", [handle, x], [])
+    net.operator("CONCATENATION", [last, x], net.tensor((1, 4), *Q), axis=1)
+    return net.file()

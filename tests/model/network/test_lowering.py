@@ -6,9 +6,26 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qmac.model.network import Plan, Samples, digits, grouping, parse_network, run_network, run_plan
+from qmac.model.network import (
+    LayerResult,
+    Plan,
+    Samples,
+    digits,
+    grouping,
+    parse_network,
+    run_network,
+    run_plan,
+)
+from qmac.model.network.ops.mac_layers import Convolution
 from qmac.sim.engines import Build, RtlEngine
-from tests.model.network.layers import convolution, dense, random_convolution
+from tests.model.network.layers import (
+    as_uint8,
+    batch_matmul,
+    convolution,
+    dense,
+    random_convolution,
+    transposed_convolution,
+)
 from tests.model.network.runtimes import random_inputs
 
 
@@ -48,6 +65,61 @@ def test_any_geometry_on_any_array(build, depthwise):
 
 def test_a_dense_layer_keeps_its_weights_zero_point():
     require_same_as_direct(dense(per_channel=False, w_zero_point=-9), JobsOnTheModel())
+
+
+def test_layers_made_of_several_calls():
+    for seed in range(8):
+        modes = {"acc_bits": (32, 14)[seed % 2]}
+        require_same_as_direct(transposed_convolution(seed), JobsOnTheModel(Build()), **modes)
+        net = batch_matmul((2, 1), (3,), constant=True, seed=seed, adjY=seed > 3)
+        require_same_as_direct(net, JobsOnTheModel(Build()), **modes)
+
+
+@pytest.mark.parametrize("depthwise", [False, True])
+def test_uint8_weights_keep_their_zero_point(depthwise):
+    for seed in range(6):
+        net = as_uint8(random_convolution(seed, depthwise, per_channel=False))
+        require_same_as_direct(net, JobsOnTheModel(Build()), acc_bits=(32, 14)[seed % 2])
+
+
+def test_the_new_layers_on_the_rtl(verilator):
+    for net in (
+        transposed_convolution(1),
+        batch_matmul(constant=True),
+        as_uint8(convolution(multiplier=2, per_channel=False)),
+        as_uint8(dense(per_channel=False)),
+    ):
+        require_same_as_direct(net, verilator)
+
+
+class WholeLayers:
+    """Takes convolutions whole, and computes them with no simulator."""
+
+    name, build = "layers", Build()
+
+    def __init__(self, **spoiled):
+        self.spoiled = spoiled
+
+    def takes(self, operator, operands):
+        return isinstance(operator, Convolution)
+
+    def run_layer(self, operator, operands):
+        y, overflowed, acc_overflowed, _ = operator.compute(*operands)
+        result = LayerResult(y.ravel(), overflowed, acc_overflowed, 100, operands[0].size, y.size)
+        return result._replace(**{k: getattr(result, k) ^ 1 for k in self.spoiled})
+
+
+def test_an_engine_may_take_whole_layers():
+    layer = require_same_as_direct(convolution(), WholeLayers())
+    assert (layer.cycles, layer.bytes_read, layer.bytes_written) == (100, 2 * 126, 2 * 210)
+    assert run_network(dense().file(), [0] * 20, engine=WholeLayers()).layers[0].on == "model"
+
+
+@pytest.mark.parametrize("part", ["y", "overflowed", "acc_overflowed"])
+def test_a_whole_layer_is_compared_with_its_counts(part):
+    x = np.zeros((7, 6, 3), np.int8)
+    run = run_network(convolution().file(), x, engine=WholeLayers(**{part: True}))
+    assert (run.mismatch.part, run.layers[0].mismatches) == (part, 210 if part == "y" else 1)
 
 
 @pytest.mark.parametrize("groups", [2, 6])

@@ -1,5 +1,7 @@
 """Each operator and option, against LiteRT's reference kernels and TFLite Micro, run live."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -8,13 +10,18 @@ from qmac.model.network.classifier import NETWORK_FILE
 from tests.model.network.builder import ACTIVATIONS, SAME, VALID, Builder
 from tests.model.network.layers import (
     CODES,
+    SCALING_KINDS,
     Q,
+    batch_matmul,
     convolution,
     dense,
     generators,
+    near_ties,
     positions,
     random_convolution,
+    transposed_convolution,
     unary,
+    with_int4_weights,
 )
 from tests.model.network.runtimes import (
     RUNTIMES,
@@ -100,27 +107,11 @@ def test_broadcasting_and_constant_operands(profile, kind, other):
     require_match(profile, net.file(*outputs))
 
 
-@pytest.mark.parametrize(
-    "kind", ["ADD", "SUB", "MUL", "RELU", "RELU6", "QUANTIZE", "MEAN", "FULLY_CONNECTED"]
-)
+@pytest.mark.parametrize("kind", SCALING_KINDS)
 def test_scales_that_nearly_tie(profile, kind):
-    """Decimal scales have ratios a hair from simple fractions, so each rounding of one shows."""
-    for rng in generators(150 if "RELU" in kind else 50):
-        first, second, out = (rng.integers(1, 13, 3) / rng.choice([70, 100, 1000])).tolist()
-        net, inputs = Builder(), [CODES.reshape(1, 256, 1)]
-        operands, y_shape, options = [net.input((256, 1), first)], (256, 1), {}
-        if kind == "MEAN":
-            operands.append(net.constant([1]))
-            options = {"keepDims": True}
-        elif kind == "FULLY_CONNECTED":
-            operands += [net.constant(CODES[1::9, None], int(rng.integers(1, 20)) / 10), None]
-            y_shape, options = (256, 29), {"fusedActivationFunction": 0}
-        elif kind in ("ADD", "SUB", "MUL"):
-            second = int(rng.integers(1, 20)) / 10 if kind == "MUL" else second
-            operands.append(net.constant(CODES[None, ::5], second))
-            y_shape, options = (256, 52), {"fusedActivationFunction": 0}
-        net.operator(kind, operands, net.tensor(y_shape, out, -20), **options)
-        require_match(profile, net.file(), inputs)
+    for seed in range(150 if "RELU" in kind else 25):
+        net, x = near_ties(kind, seed, per_channel=seed % 4 == 3)
+        require_match(profile, net.file(), [x])
 
 
 @pytest.mark.parametrize("kind", ["RELU", "RELU6"])
@@ -258,6 +249,76 @@ def test_concatenation(profile, axis):
     parts = [net.input(shapes[0].tolist(), *Q), constant, net.input(shapes[2].tolist(), *Q)]
     net.operator("CONCATENATION", parts, net.tensor(shapes[3].tolist(), *Q), axis=axis)
     require_match(profile, net.file())
+
+
+def test_transposed_convolutions_of_any_geometry(profile):
+    for seed in range(30):
+        require_match(profile, transposed_convolution(seed).file())
+
+
+@pytest.mark.parametrize("constant", [False, True])
+def test_batch_matmul(profile, constant):
+    batches = [((2,), (2,)), ((3, 1), (2,)), ((2,), ()), ((), (1,)), ((), ()), ((1,), (2, 2))]
+    for seed, (batch, adjX, adjY) in enumerate(product(batches, [False, True], [False, True])):
+        net = batch_matmul(*batch, constant=constant, seed=seed, adjX=adjX, adjY=adjY)
+        run = require_match(profile, net.file())
+        assert run.layers[0].macs == 10 * run.output.size
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_int4_weights(profile, per_channel):
+    for seed in range(3):
+        own = {"seed": seed, "per_channel": per_channel}
+        # TFLite Micro has no int4 dense layer with a scale for each channel.
+        last = dense(seed=seed, per_channel=per_channel and profile == "litert")
+        for net in (convolution(**own), convolution(multiplier=1, **own), last):
+            require_match(profile, with_int4_weights(net).file())
+
+
+@pytest.mark.parametrize(
+    ("kind", "y"), [("LOGISTIC", (1 / 256, -128)), ("TANH", (1 / 128, 0)), ("HARD_SWISH", None)]
+)
+def test_activations_on_every_code(profile, kind, y):
+    for rng in generators(30):
+        x, out = random_quantization(rng, 0.002, 0.5), y or random_quantization(rng, 0.01, 0.3)
+        require_match(profile, unary(kind, (1, 256), (1, 256), x=x, y=out), [CODES[None, None]])
+
+
+@pytest.mark.parametrize("kind", ["MAXIMUM", "MINIMUM"])
+def test_extremes_compare_codes_whatever_their_scales(profile, kind):
+    net = Builder()
+    net.operator(kind, [net.input((2, 3, 4), *Q), net.input((3, 1), 0.3)], net.tensor((2, 3, 4), 1))
+    require_match(profile, net.file())
+
+
+def test_resize_nearest_neighbor(profile):
+    for seed, rng in enumerate(generators(40)):
+        image, size = rng.integers(1, 9, 2).tolist(), rng.integers(1, 20, 2).tolist()
+        options = {"alignCorners": seed % 2, "halfPixelCenters": seed // 2 % 2}
+        shapes = (1, *image, 2), (1, *size, 2)
+        require_match(profile, unary("RESIZE_NEAREST_NEIGHBOR", *shapes, size, **options))
+
+
+@pytest.mark.parametrize(("axis", "shape"), [(1, (1, 2, 3)), (-1, (1, 6, 1))])
+def test_split_gives_every_part(profile, axis, shape):
+    net = Builder()
+    operands, parts = [net.constant(axis), net.input((1, 6, 3), *Q)], range(3)
+    outputs = net.operator("SPLIT", operands, [net.tensor(shape, *Q) for _ in parts], numSplits=3)
+    assert list(require_match(profile, net.file()).tensors) == outputs
+
+
+def test_a_dynamic_batch_is_flattened_through_shape_and_pack(profile):
+    net = Builder()
+    x = net.input((1, 4, 5), *Q)
+    shape = net.operator("SHAPE", [x], net.tensor((3,), type="int32"), outType=2)
+    ends = map(net.constant, ([0], [1], [1]))
+    batch = net.tensor((), type="int32")
+    net.operator("STRIDED_SLICE", [shape, *ends], batch, shrinkAxisMask=1)
+    sizes = net.tensor((2,), type="int32")
+    net.operator("PACK", [batch, net.constant(20)], sizes, valuesCount=2)
+    y = net.operator("RESHAPE", [x, sizes], net.tensor((1, 20), *Q))
+    net.graph.tensors[x].shapeSignature, net.graph.tensors[y].shapeSignature = [-1, 4, 5], [-1, 20]
+    assert require_match(profile, net.file(y, shape, sizes)).output.shape == (3, 20)
 
 
 def test_a_transposed_view_feeds_any_layer(profile):

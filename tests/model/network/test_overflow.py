@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from qmac.model.network import digits, parse_network, run_network
+from qmac.model.network.ops.mac_layers import Depthwise, MatMul
+from qmac.model.network.windows import Slide, Window
 from tests import naive
 from tests.model.network.builder import Builder
 from tests.model.network.layers import convolution, dense
@@ -79,6 +81,36 @@ def test_the_bits_needed_count_sums_that_later_cancel(code, bits):
     net.operator("FULLY_CONNECTED", operands, net.tensor((1, 1), 1))
     run = run_network(parse_network(net.file()), np.full(100, code, np.int8))
     assert (run.output.item(), run.layers[0].acc_bits_needed) == (0, bits)
+
+
+def test_the_safe_bits_are_what_the_worst_input_needs():
+    network = parse_network(dense().file())
+    w = network.subgraphs[0].operators[0].inputs[1].data
+    worst = np.where(np.concatenate([w, -w]) > 0, 127, -128).astype(np.int8)
+    [layer] = run_network(network, worst).layers
+    [idle] = run_network(network, worst[:1] * 0).layers
+    assert layer.acc_bits_needed == layer.acc_bits_safe == idle.acc_bits_safe
+    assert idle.acc_bits_needed < idle.acc_bits_safe
+
+
+def test_weights_that_are_activations_are_bounded_by_their_type():
+    net = Builder()
+    operands = [net.input((1, 64), 1, -128), net.input((64, 1), 1)]
+    net.operator("BATCH_MATMUL", operands, net.tensor((1, 1), 1e4))
+    idle, worst = (
+        run_network(net.file(), [np.full((1, 64), x, "i1"), np.full((64, 1), w, "i1")]).layers[0]
+        for x, w in [(0, 0), (127, -128)]
+    )
+    assert idle.acc_bits_safe == worst.acc_bits_needed == 22
+
+
+def test_sums_beyond_float32_stay_exact():
+    """Each is about 2^26, and odd."""
+    w, x = np.full((2101, 2), 127, np.int8), np.full((1, 2101), 255, np.uint8)
+    assert MatMul(w=w).compute(x).values.tolist() == [[2101 * 127 * 255] * 2]
+    window = Window(Slide(2101))
+    layer = Depthwise(w=w[:, None], window=window, multiplier=2)
+    assert layer.compute(x.reshape(1, -1, 1, 1)).values.ravel().tolist() == [2101 * 127 * 255] * 2
 
 
 @pytest.mark.parametrize(("overflow", "expected"), [("saturate", [127, 3]), ("wrap", [-56, 3])])

@@ -5,7 +5,16 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from qmac.model import PROFILES, InputError, get_profile
-from qmac.model.network import Plan, load_network, parse_network, run_network
+from qmac.model.network import (
+    Plan,
+    Samples,
+    digits,
+    load_network,
+    parse_network,
+    run_network,
+    run_plan,
+)
+from qmac.sim.verify.isolation import crash_of
 from tests.model.network.builder import VALID, Builder
 from tests.model.network.layers import convolution, dense
 from tests.model.network.runtimes import random_codes
@@ -89,7 +98,9 @@ def test_a_damaged_file_runs_or_is_refused():
         damaged = bytearray(file)
         damaged[place] ^= int(rng.choice([1, 4, 128, 255]))
         try:
-            Plan(parse_network(bytes(damaged)))
+            network = parse_network(bytes(damaged))
+            network.crash_of = crash_of
+            Plan(network)
         except InputError:
             refused += 1
     assert refused > len(file) // 3
@@ -108,6 +119,93 @@ def test_buffers_may_lie_behind_the_flatbuffer(tmp_path):
     )
     with pytest.raises(InputError, match="truncated"):
         parse_network(file[:-1])
+
+
+C_ARRAYS = {
+    "xxd": "unsigned char m[] = {{\n  {hex}\n}};\nunsigned int m_len = {size};\n",
+    "commented": (
+        '/* A {{ in a comment */\r\n#include "m.h"\r\nconst int shape[] = {{1, 20}};\r\n'
+        'const char *url = "a//b";\r\nnamespace n {{ alignas(16) const uint8_t m[{size}] '
+        "DATA_ALIGN = {{ // 0x01\r\n{hex}, }}; }}"
+    ),
+    "signed decimals": "const signed char m[]{{{signed}}};",
+    "strings": 'const unsigned char m[] =\n"{string}"\n"";',
+}
+
+
+def as_c(style, file):
+    return C_ARRAYS[style].format(
+        hex=", ".join(map(hex, file)),
+        signed=",".join(map(str, np.frombuffer(file, np.int8))),
+        string="".join(f"\\x{byte:02x}" for byte in file),
+        size=len(file),
+    )
+
+
+@pytest.mark.parametrize("style", C_ARRAYS)
+def test_a_model_may_be_a_c_array(style, tmp_path):
+    (tmp_path / "model.cc").write_bytes(as_c(style, dense().file()).encode())
+    assert load_network(tmp_path / "model.cc").contents == dense().file()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda text: text[:900], "its array does not end"),
+        (lambda text: text * 2, "holds 2 models"),
+        (lambda text: text.replace("\n}", ", 0x100}"), "'0x100', which is no byte"),
+        (lambda text: text.replace("0x0, 0x0, 0x0, 0x0, ", "", 1), "gives a length of"),
+        (lambda text: "int a[] = {1, 2};", "holds no C array of one"),
+        (lambda text: "version https://git-lfs.github.com/spec/v1", "Git LFS pointer"),
+        (lambda text: "PK\x03\x04", "zip archive"),
+        (lambda text: "", "empty"),
+    ],
+)
+def test_other_files_are_refused_by_name(change, cause, tmp_path):
+    (tmp_path / "model.h").write_text(change(as_c("xxd", dense().file())))
+    with pytest.raises(InputError, match=cause):
+        load_network(tmp_path / "model.h")
+
+
+def test_an_oversized_file_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.tflite").open("wb") as file:
+        file.truncate(1 << 33)
+    with pytest.raises(InputError, match="limit of 2 GiB"):
+        load_network(tmp_path / "huge.tflite")
+
+
+def test_python_calls_do_what_was_plainly_meant(tmp_path):
+    file, path = dense().file(), tmp_path / "m.tflite"
+    path.write_bytes(file)
+    x = random_codes(np.random.default_rng(0), (2, 20))
+    expected = run_network(parse_network(file), x).output
+    for network, inputs in [(str(path), x), (path, x.tolist()), (file, {"t0": x})]:
+        np.testing.assert_array_equal(run_network(network, inputs).output, expected, strict=True)
+    np.testing.assert_array_equal(run_plan(Plan(path), x).output, expected)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda file, x: run_network(None, x),
+        lambda file, x: run_network("missing.tflite", x),
+        lambda file, x: run_network(file, "x.npy"),
+        lambda file, x: run_network(file, [200] * 20),
+        lambda file, x: run_network(file, [0.5] * 20),
+        lambda file, x: run_network(file, {"other": x}),
+        lambda file, x: run_network(file, x, engine="verilator"),
+        lambda file, x: run_network(file, x, acc_bits=16.5),
+        lambda file, x: run_network(file, x, profile=3),
+        lambda file, x: run_network(file, x, reals="no"),
+        lambda file, x: run_plan(file, x),
+        lambda file, x: run_plan(Plan(file), Samples(*digits()[:2])),
+        lambda file, x: load_network(file),
+        lambda file, x: parse_network("m.tflite"),
+    ],
+)
+def test_a_wrong_argument_is_an_input_error(call):
+    with pytest.raises(InputError):
+        call(dense().file(), np.zeros(20, np.int8))
 
 
 @pytest.mark.parametrize(
@@ -138,7 +236,7 @@ def test_samples_lie_on_axis_0(declared, given, output):
         (np.zeros((6, 20), np.int8), "has shape"),
         (np.zeros((0, 20), np.int8), "no samples"),
         (np.zeros((4, 20), np.uint8), "is uint8, but tensor 0"),
-        (np.zeros((4, 20), np.float32), "--reals"),
+        (np.zeros((4, 20), np.float32), "reals=True"),
         (np.zeros((4, 20), bool), "real numbers"),
     ],
 )

@@ -1,13 +1,17 @@
 """`qmac run`."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from qmac.model.network import digits, parse_network, run_network
+from qmac.model.network import digits, grouping, parse_network, run_network
+from qmac.model.network.formats.tflite.runtimes import Litert
 from tests.model.network.builder import Builder
-from tests.model.network.layers import dense
+from tests.model.network.layers import convolution, delay_line, dense, svdf
 from tests.model.network.runtimes import RUNTIMES, random_codes
 from tests.wrong_rtl import SMALL_FLAGS, wrong_rtl
 
@@ -92,7 +96,7 @@ def test_reals_are_quantized_only_when_asked(qmac, x):
     [tensor] = parse_network(dense().file()).inputs
     expected = qmac.json("run", *OWN)["output"]
     np.save("x.npy", (x - tensor.zero_point) * tensor.scale)
-    assert "is float64, but tensor 0 ('t0') is int8" in qmac.refusal("run", *OWN)
+    assert "is float64, but tensor 0 ('t0') is int8; --reals" in qmac.refusal("run", *OWN)
     report = qmac.json("run", *OWN, "--reals", "--on", "verilator")
     assert report["output"] == expected
     assert (report["layers"][0]["operator"], report["layers"][0]["on"]) == ("QUANTIZE", "verilator")
@@ -127,6 +131,8 @@ def test_the_built_in_classifier_takes_ones_own_images(qmac):
         (("x.npy", "--input", "x.npy"), "not a .tflite file"),
         (("--input", "x.npy"), "is int8, but tensor 0 ('pixels') is float32"),
         ((*OWN, "--profile", "xnnpack"), "cannot run a network"),
+        ((*OWN, "--jobs", 2, "--scheduler", "a"), "does not go with --scheduler"),
+        ((*OWN, "--jobs", 2, "--on", "icarus", "--waves"), "one simulator"),
         ((*OWN, "--acc-bits", 33), "from 8 to 32"),
     ],
 )
@@ -142,3 +148,110 @@ def test_names_in_a_model_stay_plain_text(qmac, x):
     Path("[bold]m.tflite").write_bytes(net.file())
     assert "[bold]m.tflite" in qmac("run", "[bold]m.tflite", "--input", "x.npy").stdout
     assert r"\x1b[2J[red]" in qmac.refusal("run", "[bold]m.tflite")
+
+
+def without_times(report):
+    return {key: value for key, value in report.items() if key != "seconds"}
+
+
+@pytest.mark.parametrize("on", ["model", "verilator"])
+def test_workers_give_the_same_report_and_tensors(qmac, on, monkeypatch):
+    monkeypatch.setattr(grouping, "_GROUP_ELEMENTS", 2000)
+    flags = ("run", "--on", on, "--first", 29, "--acc-bits", 32 if on != "model" else 17)
+    alone, shared = qmac.json(*flags, "-o", "1.npz"), qmac.json(*flags, "-j", 2, "-o", "2.npz")
+    assert without_times(shared) == without_times(alone)
+    expected = run_network(digits().network, digits().samples[:29], acc_bits=flags[-1])
+    for file in ("1.npz", "2.npz"):
+        with np.load(file) as saved:
+            for index, values in expected.tensors.items():
+                np.testing.assert_array_equal(saved[f"t{index}"], values, strict=True)
+
+
+def test_workers_report_a_wrong_rtl(qmac, x, tmp_path, monkeypatch):
+    monkeypatch.setattr(grouping, "_GROUP_ELEMENTS", 130)
+    rtl = wrong_rtl(tmp_path, m_axis_y_tdata="good_m_axis_y_tdata ^ 1")
+    flags = ("run", *OWN, "--on", "icarus", "--rtl", rtl, *SMALL_FLAGS, "--jobs", 2)
+    report = qmac.json(*flags, status=1)
+    assert (report["mismatches"], report["first_mismatch"]["element"]) == (55, [0, 0])
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_gives_the_same_report(qmac, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(grouping, "_GROUP_ELEMENTS", 2000)
+    flags = ("run", "--on", "verilator", "--first", 29)
+    quiet = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 2}
+    listen = {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=1, **quiet, **listen) as cluster:
+        shared = qmac.json(*flags, "--scheduler", cluster.scheduler_address)
+    assert without_times(shared) == without_times(qmac.json(*flags))
+
+
+def test_state_keeps_a_run_in_one_process(qmac):
+    Path("delay.tflite").write_bytes(delay_line())
+    Path("x.csv").write_text("1,2\n3,4\n5,6\n")
+    flags = ("run", "delay.tflite", "--input", "x.csv", "--jobs", 2)
+    assert qmac.json(*flags)["output"] == [[7, 8, 1, 2], [1, 2, 3, 4], [3, 4, 5, 6]]
+    assert "one process ran them all" in qmac(*flags).stdout
+
+
+def test_the_report_says_what_a_runtime_computed(qmac):
+    Path("svdf.tflite").write_bytes(svdf())
+    np.save("x.npy", np.ones((2, 4), np.float32))
+    flags = ("run", "svdf.tflite", "--input", "x.npy", "--profile", "litert")
+    report = qmac.json(*flags)
+    [theirs] = report["runtime_layers"]
+    assert (report["layers"][0]["on"], report["macs"], theirs["has_macs"]) == ("litert", 0, True)
+    assert "1 layer ran in litert, not in qmac" in qmac(*flags).stdout
+    assert "nothing was compared" in qmac(*flags, "--on", "icarus", status=1).stdout
+
+
+def test_a_runtime_that_crashes_is_a_refusal(qmac, monkeypatch):
+    Path("svdf.tflite").write_bytes(svdf())
+    monkeypatch.setattr(Litert, "invoke", lambda *_: os.abort())
+    refusal = qmac.refusal("run", "svdf.tflite", "--profile", "litert")
+    assert "layer 0 (SVDF): litert crashes on it (SIGABRT)" in refusal
+
+
+def test_runtime_differences_are_shown(qmac):
+    np.save("x.npy", np.full((1, 8, 8), np.nan, np.float32))
+    [line] = qmac.json("run", "--input", "x.npy")["runtime_differences"]
+    assert "NaN" in line
+    assert line in qmac("run", "--input", "x.npy").stdout
+
+
+def test_the_model_gives_cycles_for_the_size_flags(qmac):
+    flags = ("run", "--first", 8)
+    usual, small = qmac.json(*flags), qmac.json(*flags, "--rows", 2, "--cols", 2)
+    assert usual["cycles"] == qmac.json(*flags, "--on", "verilator")["cycles"] < small["cycles"]
+    assert not usual["cycles_estimated"]
+    assert qmac.json(*flags, "--top", "npu")["cycles_estimated"]
+    assert "an estimated" in qmac(*flags, "--top", "npu").stdout
+
+
+@pytest.mark.slow
+def test_memory_does_not_grow_with_the_samples(tmp_path):
+    (tmp_path / "m.tflite").write_bytes(convolution((1, 64, 64, 16), (1, 1), channels=8).file())
+    measured = (
+        "import atexit, re; from qmac.sim.cli.main import main; import qmac.model.fast.layers;"
+        "atexit.register(lambda: print(re.search(r'VmHWM:\\s*(\\d+)', "
+        "open('/proc/self/status').read())[1])); main()"
+    )
+    peaks = []
+    for samples in (200, 200, 2200):  # the first run may have to compile
+        np.save(tmp_path / "x.npy", np.ones((samples, 64, 64, 16), np.int8))
+        command = [
+            sys.executable,
+            "-c",
+            measured,
+            "run",
+            "m.tflite",
+            "--input",
+            "x.npy",
+            "-o",
+            "y.npz",
+        ]
+        printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+        peaks.append(int(printed.stdout.split()[-1]) << 10)
+    assert peaks[2] - peaks[1] < (tmp_path / "x.npy").stat().st_size / 10

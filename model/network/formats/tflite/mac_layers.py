@@ -14,6 +14,8 @@ from ...ops.mac_layers import Convolution, Depthwise, MatMul, convolution
 from ...windows import Slide, Window
 from .reading import FIXED_POINT, SAME, NotModelled, Op, Reading, scale_of, zero_point_of
 
+_MOST_PHASES = 4096
+
 
 def conv_2d(op: Op) -> Reading:
     w, x = _weights(op, rank=4), op.input(0, rank=4)
@@ -46,6 +48,8 @@ def transpose_conv(op: Op) -> Reading:
         return slide.same(size) if op.options["Padding"] == SAME else slide
 
     window = Window(*map(cut, op.slides(*w.shape[1:3]), shape[1:3]))
+    if window.down.stride * window.across.stride > _MOST_PHASES:
+        raise NotModelled("its strides are huge")
     layer = Convolution(w=np.moveaxis(w, 0, 3), window=window, **_arithmetic(op, 0, x=2, bias=3))
     return Reading(TransposedConvolution(layer, tuple(shape[1:3])), (x.shape[0], *shape[1:]), (2,))
 

@@ -27,7 +27,7 @@ from .schema import StoredTensor
 def reshape(op: Op) -> Reading:
     """RESHAPE, SQUEEZE and EXPAND_DIMS. TFLite Micro goes by the shape that the file declares."""
     [x], y = _unchanged(op, 0), op.output
-    declared = op.micro and not y.dynamic and x.size == y.size
+    declared = op.micro and x.size == y.size
     shape = y.shape if declared else _new_shape(op, x)
     if math.prod(shape) != x.size:
         raise InputError(f"{x} of shape {x.shape} cannot become {y} of shape {shape}")
@@ -74,7 +74,7 @@ def pad(op: Op) -> Reading:
     if x.type == "int16" and op.output.zero_point.any():
         raise NotModelled(f"{op.output} is int16 with a zero point")
     sides = tuple(map(tuple, amounts.tolist()))
-    return Reading(Pad(sides, fill), tuple(map(sum, zip(x.shape, *zip(*sides)))))  # noqa: B905
+    return Reading(Pad(sides, fill), tuple((x.shape + amounts.sum(axis=1)).tolist()))
 
 
 def strided_slice(op: Op) -> Reading:
@@ -122,7 +122,8 @@ def concatenation(op: Op) -> Reading:
     for x in parts:
         if len(x.shape) != len(shape) or np.delete(np.subtract(x.shape, shape), axis).any():
             raise InputError(f"{x} of shape {x.shape} does not join shape {tuple(shape)}")
-        if not (np.array_equal(x.scale, y.scale) and np.array_equal(x.zero_point, y.zero_point)):
+        alike = np.array_equal(x.scale, y.scale) and np.array_equal(x.zero_point, y.zero_point)
+        if not alike and x.type in ("int8", "uint8", "int16"):
             raise NotModelled(f"{x} does not have the scale and zero point of {y}")
     shape[axis] = sum(x.shape[axis] for x in parts)
     return Reading(Concatenate(axis), tuple(shape), positions)

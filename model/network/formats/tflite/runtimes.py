@@ -29,6 +29,7 @@ class Interpreter(ABC):
 
     name: ClassVar[str]
     package: ClassVar[str]
+    otherwise: ClassVar[str] = ""
     interpreter_module: ClassVar[str]
     schema_module: ClassVar[str]
 
@@ -50,12 +51,13 @@ class Interpreter(ABC):
         except ImportError as error:
             raise InputError(
                 f"qmac leaves this operator to the runtime {cls.name}, which is not installed. "
-                f"Install it with: pip install {cls.package}"
+                f"Install it with: pip install {cls.package}{cls.otherwise}"
             ) from error
 
 
 class TfliteMicro(Interpreter):
     name = package = "tflite-micro"
+    otherwise = " (on Linux; elsewhere, install ai-edge-litert and take the profile litert)"
     interpreter_module = "tflite_micro.python.tflite_micro.runtime"
     schema_module = "tflite_micro.tensorflow.lite.micro.python.schema_py_generated"
 

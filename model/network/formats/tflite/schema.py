@@ -34,7 +34,7 @@ class StoredTensor(Tensor):
     signature: tuple[int, ...] = ()
     """The shape, with `ANY_SIZE` for each axis that may be resized."""
     packed: str = ""
-    """How a constant is stored, if not plainly. Only a runtime reads those."""
+    """How a constant is stored, if not plainly. Of those, qmac reads only int4 weights."""
     variable: bool = False
     """Whether it is an operator's state."""
 
@@ -150,10 +150,13 @@ class _Reader:
         signature = _vector(table, "ShapeSignature")
         require_size(f"tensor {index}", math.prod(shape))
         data, packed = None, ""
-        if len(buffer) and table.Sparsity():
-            packed = "sparse"
-        elif len(buffer) and (type not in NUMPY_TYPES or (q and q.DetailsType())):
-            packed = "quantized in blocks" if type in NUMPY_TYPES else type
+        if len(buffer) and (table.Sparsity() or (q and q.DetailsType())):
+            packed = "sparse" if table.Sparsity() else "quantized in blocks"
+        elif type == "int4" and len(buffer) == (math.prod(shape) + 1) // 2 and len(buffer):
+            nibbles = np.stack([buffer << 4, buffer], axis=1).view(np.int8) >> 4
+            data, packed = nibbles.ravel()[: math.prod(shape)].reshape(shape), type
+        elif len(buffer) and type not in NUMPY_TYPES:
+            packed = type
         elif type in NUMPY_TYPES and (len(buffer) or 0 in shape):
             needed = math.prod(shape) * np.dtype(type).itemsize
             if len(buffer) != needed:

@@ -76,6 +76,7 @@ _SIZING = """
     BROADCAST_TO FILL MIRROR_PAD ONE_HOT PAD PADV2 RANGE RESHAPE RESIZE_BILINEAR SCATTER_ND SLICE
     RESIZE_NEAREST_NEIGHBOR SEGMENT_SUM SPARSE_TO_DENSE SPLIT_V STRIDED_SLICE TILE TOPK_V2
 """
+_TAKING_INT4 = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 _INDEX_TYPES = ("int32", "int64")
 
 
@@ -120,6 +121,8 @@ class Translation:
                     raise InputError(f"{op}: it shares the variable {tensor} with another layer")
                 if self.micro and tensor.packed == "sparse":
                     raise ProfileError(f"{op}: tflite-micro has no sparse tensors")
+            if self.micro and "Detection_Post" in op.kind and not all(t.shape for t in op.outputs):
+                raise ProfileError(f"{op}: tflite-micro needs the shapes of its outputs")
             if self.micro and _multiplies(op.kind) and op.outputs and op.outputs[0].type == "uint8":
                 raise ProfileError(f"{op}: tflite-micro has no uint8 kernels, but litert has")
 
@@ -170,6 +173,11 @@ class Translation:
     def _own_node(self, op: StoredOperator) -> Node:
         if op.kind not in READERS:
             raise NotModelled
+        w = op.inputs[1] if op.kind in _TAKING_INT4 and op.inputs[1:] else None
+        if w and w.packed == "int4" and w.data is not None:
+            op = replace(
+                op, inputs=(op.inputs[0], replace(w, type="int8", packed=""), *op.inputs[2:])
+            )
         for t in filter(None, (*op.inputs, *op.outputs)):
             if t.packed or t.variable or t.type not in NUMPY_TYPES:
                 raise NotModelled(f"{t} is {t.packed or ('a variable' if t.variable else t.type)}")

@@ -1,0 +1,56 @@
+"""The compiled loops give what NumPy gives."""
+
+import sys
+from importlib import import_module
+
+import numpy as np
+import pytest
+
+from qmac.model.network import parse_network, run_network
+from qmac.model.network.ops.mac_layers import convolution
+from qmac.model.network.windows import Slide, Window
+from tests.model.network import layers
+from tests.model.network.runtimes import random_codes, random_inputs
+
+MODULE = "qmac.model.fast.layers"
+
+
+@pytest.fixture
+def both_ways(monkeypatch):
+    def run(compute):
+        import_module(MODULE)
+        compiled = compute()
+        with monkeypatch.context() as patch:
+            patch.setattr("qmac.model.fast.worth_compiling", lambda seconds: False)
+            patch.delitem(sys.modules, MODULE)
+            return compiled, compute()
+
+    return run
+
+
+@pytest.mark.parametrize("type", ["int8", "uint8"])
+@pytest.mark.parametrize("depthwise", [False, True])
+def test_windows_of_any_geometry(both_ways, type, depthwise, monkeypatch):
+    monkeypatch.setattr("qmac.model.network.kernels._BLOCK_OUTPUTS", 40)
+    for rng in layers.generators(60):
+        slides = [Slide(*rng.integers([1, 1, 1, 0, 0], [4, 4, 3, 7, 7]).tolist()) for _ in "yx"]
+        image, channels = [s.span + int(rng.integers(6)) for s in slides], int(rng.integers(2, 5))
+        w = random_codes(
+            rng, (*(s.taps for s in slides), 1 if depthwise else channels, 2 * channels)
+        )
+        x = random_codes(rng, (3, *image, channels), type)
+        fields = {"x_zero_point": int(x.flat[0]), "w_zero_point": int(w.flat[0]), "bias": 5}
+        layer = convolution(w, Window(*slides), channels if depthwise else 1, **fields)
+        compiled, plain = both_ways(lambda layer=layer, x=x: layer.compute(x).values)
+        np.testing.assert_array_equal(compiled, plain, strict=True)
+
+
+def test_layers_and_their_counts(both_ways):
+    net = layers.convolution(multiplier=1)
+    net.operator("ADD", [0, 3], net.tensor((1, 7, 6, 3), 0.02))
+    network = parse_network(net.file())
+    [x] = random_inputs(np.random.default_rng(0), network)
+    compiled, plain = both_ways(lambda: run_network(network, x))
+    assert compiled.layers[1].overflowed
+    assert [layer.overflowed for layer in compiled.layers] == [p.overflowed for p in plain.layers]
+    np.testing.assert_array_equal(compiled.output, plain.output, strict=True)
