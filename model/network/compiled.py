@@ -1,6 +1,7 @@
 """The compiled loops of a network's layers. They take longer to load than a few samples to run."""
 
 import sys
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -13,6 +14,12 @@ _SECONDS_TO_LOAD = 0.5
 def loops() -> Any:
     """The module `fast.layers` if it is loaded, and otherwise None."""
     return sys.modules.get(_MODULE)
+
+
+@cache
+def short_loops() -> Any:
+    """The module `fast.few_rows`, which costs little more once `loops` are loaded."""
+    return import_module(f"{fast.__name__}.few_rows")
 
 
 def load_if_worth(seconds: float) -> None:

@@ -16,7 +16,7 @@ from ..fast import EXACT_IN_FLOAT32, BlockRequantizer, needed_bits, sum_products
 from ..formats import Format
 from ..headroom import extreme_sums, width_of
 from ..overflow import Flagged
-from .compiled import loops
+from .compiled import loops, short_loops
 from .operators import count
 from .windows import Window
 
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 _BLOCK_OUTPUTS = 2 * BLOCK
 _BLOCK_OPERANDS = 6 * BLOCK
 _LARGEST_CODE = 255
+# With so few rows against so many weights, a compiled product beats BLAS.
+_FEW_ROWS, _MANY_WEIGHTS = 48, 1 << 16
 
 
 class Weights:
@@ -53,6 +55,10 @@ class Weights:
             heaviest = np.add.reduceat(np.abs(self.centred), starts, dtype=np.float64).max()
         return depth
 
+    @cached_property
+    def packed(self) -> Array:
+        return np.asarray(short_loops().packed(self.centred))
+
 
 class Kernel:
     """A layer, prepared for images of one shape and type."""
@@ -69,7 +75,8 @@ class Kernel:
 
         self._type, zero_point = type, int(layer.x_zero_point)
         most = _LARGEST_CODE * layer.weights.heaviest + np.abs(layer.bias, dtype=np.int64).max()
-        self._safe = most <= self._format.qmax or self.safe_bits <= self._format.bits
+        self._safe_at_any_zero_point = most <= self._format.qmax
+        self._safe = self._safe_at_any_zero_point or self.safe_bits <= self._format.bits
         # Exact sums take the codes as they are, and the bias makes up for their zero point.
         self._offset = (self._bias - zero_point * layer.weights.totals).astype(np.int32)
         bias = self._offset if self._safe else 0
@@ -88,6 +95,23 @@ class Kernel:
         # Each block reads all the weights again, which takes some rows to pay for.
         fitting = max(fitting, min(self._w.size // BLOCK, 256) * 16 // columns)
         self._images_at_once, self._rows_at_once = max(1, fitting // rows), fitting
+
+    def for_zero_point(self, layer: "MacLayer") -> "Kernel | None":
+        """This kernel for a `layer` that differs only in x's zero point, if little else changes."""
+        if self._requantizer or not self._safe_at_any_zero_point:
+            return None
+        kernel, zero_point = object.__new__(Kernel), int(layer.x_zero_point)
+        vars(kernel).update(
+            vars(self), _layer=layer, _way=(self._way[0], zero_point, *self._way[2:])
+        )
+        kernel._offset = self._offset + (int(self._layer.x_zero_point) - zero_point) * self._totals
+        for stale in ("extremes", "safe_bits"):
+            vars(kernel).pop(stale, None)
+        return kernel
+
+    @cached_property
+    def _totals(self) -> Array:
+        return np.asarray(self._layer.weights.totals, np.int32)
 
     @cached_property
     def extremes(self) -> Array:
@@ -119,7 +143,7 @@ class Kernel:
                 acc, more = self._requantizer.counted(acc, fast is not None)
                 overflowed += more
             elif self._safe:
-                acc = acc.astype(np.int32) + self._offset
+                acc = acc.astype(np.int32, copy=False) + self._offset
             blocks.append(acc)
         y = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
         return y, overflowed, acc_overflowed
@@ -173,6 +197,10 @@ class Kernel:
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def _pointwise_sums(self, x: Array) -> Iterator[Array]:
+        if len(x) <= _FEW_ROWS and self._w.size >= _MANY_WEIGHTS and loops():
+            codes = x if x.flags.carray else x.copy()
+            yield short_loops().products(codes, self._layer.weights.packed, len(self._bias))
+            return
         step, stretch = self._rows_at_once * self._outputs[1], self._layer.weights.stretch
         for first in range(0, len(x), step):
             yield _product(x[first : first + step].astype(np.float32), self._w, stretch)

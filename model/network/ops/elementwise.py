@@ -15,7 +15,7 @@ from ...overflow import Flagged
 from ...profiles import Profile
 from ...quantization import Quantization
 from ...requantization import Requantization, requantize, rescale
-from ..compiled import loops
+from ..compiled import loops, short_loops
 from ..operators import Computed, Operator, count
 
 
@@ -49,8 +49,24 @@ class Quantize(Operator):
         return QuantizeJob(x, self.quantization, self.profile, self.overflow)
 
     def compute(self, *operands: Array) -> Computed:
-        result = self.job(*operands).compute()
+        [x], q = operands, self.quantization
+        if loops() and self._has_loop and x.dtype == np.float32 and x.size:
+            rows, codes = x.reshape(q.scale.size, -1), np.empty(x.shape, q.format.dtype)
+            overflowed = short_loops().quantize_rows(
+                rows if rows.flags.carray else rows.copy(),
+                *(q.scale.flatten(), q.zero_point.astype(np.float32).reshape(-1), q.format.qmin),
+                codes.view(np.uint8).reshape(rows.shape),
+            )
+            return Computed(codes, overflowed)
+        result = self.job(x).compute()
         return Computed(result.y, count(result.overflowed))
+
+    @property
+    def _has_loop(self) -> bool:
+        """ONNX Runtime's way has one, for a scale for the tensor or for each inference."""
+        q, usual = self.quantization, self.profile.name == "onnxruntime"
+        by_row = q.scale.shape == q.zero_point.shape and (q.axis == 0 or not q.scale.ndim)
+        return usual and by_row and q.format.bits == 8 and self.overflow is Overflow.SATURATE
 
     def differences(self, *operands: Array) -> list[str]:
         [x] = operands

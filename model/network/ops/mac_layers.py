@@ -62,6 +62,14 @@ class MacLayer(Operator):
         vars(copy)["weights"] = self.weights
         return copy
 
+    def for_input(self, x: Array, zero_point: int) -> Self:
+        """A copy for codes `x` that come with their own zero point. It is quick to make."""
+        kernel, copy = self._kernel(x)[0], object.__new__(type(self))
+        vars(copy).update(vars(self), x_zero_point=zero_point, _kernels={})
+        if moved := kernel.for_zero_point(copy):
+            copy._kernels[x.shape[-self._axes :], x.dtype] = moved
+        return copy
+
     @abstractmethod
     def output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """For an input of `shape`, which it refuses if it does not suit."""

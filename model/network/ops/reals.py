@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Array
-from ...calibration import calibrate
 from ...errors import InputError
-from ...formats import UINT8, Overflow, Scheme
+from ...fast.calibration import calibrate_rows
+from ...formats import Overflow
 from ...profiles import Profile
 from ...quantization import Quantization, dequantize
 from ..operators import Call, Composite, Computed, Expansion, Operator
@@ -26,34 +26,40 @@ class DynamicQuantize(Composite):
 
     def expand(self, *operands: Array) -> Expansion:
         [x] = operands
-        found = calibrate(x, Scheme.ZERO_POINT, UINT8, axis=0, name="its input")
+        found = calibrate_rows(x, "its input")
         return Expansion([Call(_Calibrated(found, self.profile, self.overflow), (x,))])
 
 
 class _Calibrated(Quantize):
     def compute(self, *operands: Array) -> Computed:
         found = self.quantization.scale.reshape(-1), self.quantization.zero_point.reshape(-1)
-        return super().compute(*operands)._replace(others=found)
+        codes, overflowed, *_ = super().compute(*operands)
+        return Computed(codes, overflowed, others=found)
+
+    def differences(self, *operands: Array) -> list[str]:
+        return []  # its reals are finite, and its scale covers them
 
 
 @dataclass(frozen=True, eq=False)
 class ScaleSums(Operator):
-    """`f32(sums) (alpha Sx Sw) + bias`, rounded to float32 after each step.
+    """`f32(sums) (alpha Sx Sw) + bias`, rounded to float32 after each step."""
 
-    The operands are the sums, Sx, Sw and perhaps the bias.
-    """
-
+    factors: tuple[Array | None, ...]
+    """Sx, Sw and perhaps the bias. One that is None comes as an operand, after the sums."""
     alpha: float = 1.0
     channels_first: bool = False
     """Whether a vector goes along the axis after the batch, and not along the last."""
 
     def compute(self, *operands: Array) -> Computed:
-        sums = operands[0]
-        x_scale, w_scale, *bias = (self._aligned(factor, sums.ndim) for factor in operands[1:])
+        sums, given = operands[0], iter(operands[1:])
+        x_scale, w_scale, *bias = [
+            self._aligned(next(given) if factor is None else factor[None], sums.ndim)
+            for factor in self.factors
+        ]
         y = sums.astype(np.float32)
         try:
             with np.errstate(all="ignore"):
-                y *= np.float32(self.alpha) * x_scale * w_scale
+                y *= self.alpha * x_scale * w_scale
                 if bias:
                     y += bias[0]
         except ValueError as error:

@@ -1,11 +1,11 @@
 """An .onnx file and its external data as one model in memory."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableSequence
 from pathlib import Path
 
 from google.protobuf.message import DecodeError, Message
-from onnx import ModelProto, TensorProto, ValueInfoProto
+from onnx import ModelProto, TensorProto, TypeProto
 
 from ....arrays import require_size
 from ....errors import InputError
@@ -15,9 +15,10 @@ MAX_BYTES = 1 << 30
 
 
 def load_model(path: Path) -> ModelProto:
+    model = ModelProto()
     try:
         size = _require_small(path.stat().st_size)
-        model = ModelProto.FromString(path.read_bytes())
+        model.ParseFromString(path.read_bytes())
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror or error}") from error
     except DecodeError as error:
@@ -46,13 +47,13 @@ def _tensors(message: Message) -> Iterator[TensorProto]:
     """Every constant, be it an initializer or an attribute, in any subgraph or function."""
     if isinstance(message, TensorProto):
         yield message
-    elif not isinstance(message, ValueInfoProto):
+    elif not isinstance(message, TypeProto):
         for field, value in message.ListFields():
-            if isinstance(value, bytes) and field.type == field.TYPE_STRING:
-                raise InputError(f"it is damaged: the {field.name} {value[:100]!r} is not text")
-            if field.type == field.TYPE_MESSAGE:
-                for part in [value] if isinstance(value, Message) else value:
+            for part in value if isinstance(value, MutableSequence) else [value]:
+                if field.type == field.TYPE_MESSAGE:
                     yield from _tensors(part)
+                elif field.type == field.TYPE_STRING and isinstance(part, bytes):
+                    raise InputError(f"it is damaged: the {field.name} {part[:100]!r} is not text")
 
 
 def _place(tensor: TensorProto, model: Path) -> tuple[Path, int, int]:

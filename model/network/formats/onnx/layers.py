@@ -25,7 +25,7 @@ from ...ops.mac_layers import MatMul
 from ...ops.reals import Dequantize, DynamicQuantize, ScaleSums
 from ...settings import Settings
 from .claiming import PRODUCTS
-from .products import ByMatrix, ByStack, ByTensor, Conv, Product
+from .products import ByMatrix, ByStack, ByTensor, Conv, Dynamic, Product
 from .protos import attributes
 
 _X, _W = ("x", "x_scale", "x_zero_point"), ("w", "w_scale", "w_zero_point")
@@ -93,10 +93,12 @@ class OwnNode:
             return DynamicQuantize(settings.profile, settings.overflow), tuple(self.inputs.values())
         if self.kind == "ScaleSums":
             alpha, first = self.attributes.get("alpha", 1.0), self.attributes.get("channels_first")
-            return ScaleSums(alpha, bool(first)), tuple(self.inputs.values())
+            sums, *factors = self.inputs.values()
+            operator = ScaleSums(tuple(factor.data for factor in factors), alpha, bool(first))
+            return operator, (sums, *(factor for factor in factors if factor.data is None))
 
         streamed = [next(iter(self.inputs))]
-        if "MatMul" in self.kind and np.ndim(self.inputs["w"].data) != 2:
+        if "MatMul" in self.kind and ((w := self.inputs["w"].data) is None or w.ndim != 2):
             streamed.append("w")
         held = {role: t.data for role, t in self.inputs.items() if role not in streamed}
         constants = {role: values for role, values in held.items() if values is not None}
@@ -105,7 +107,7 @@ class OwnNode:
         if not late:
             return self._operator(constants, settings), operands
         if late == ["x_zero_point"] and self.kind in PRODUCTS:  # as in dynamic quantization
-            return Late(partial(_bind_zero_point, self._product(constants, settings))), operands
+            return Dynamic(self._product(constants, settings)), operands
         return Late(partial(self._bind, constants, late, settings)), operands
 
     def _bind(
@@ -123,7 +125,7 @@ class OwnNode:
             format = format_of(np.empty(0, self.inputs["x"].type))
             zero_point = values.get("x_zero_point", 0)
             return Dequantize(Quantization(values["x_scale"], zero_point, format, axis))
-        zero_point = values.get("y_zero_point", np.uint8(0))
+        zero_point = values.get("y_zero_point", np.zeros((), np.uint8))
         y = Quantization(values["y_scale"], zero_point, format_of(zero_point), axis)
         return Quantize(y, settings.profile, settings.overflow)
 
@@ -149,18 +151,23 @@ class OwnNode:
         fields: dict[str, Any] = {
             "x_zero_point": int(scalar("x_zero_point", np.asarray(values.get("x_zero_point", 0)))),
             "w_zero_point": by_channel("w_zero_point"),
+            "x_zero_point_varies": self._varies("x_zero_point"),
             "acc_bits": settings.acc_bits,
             "acc_overflow": settings.acc_overflow,
         }
         if "y_scale" in values:
             fields["output"] = self._output_stage(values, by_channel("w_scale"), settings)
         if w is None:
-            return ByTensor(BatchMatMul(**fields))
+            return ByTensor(BatchMatMul(constant_w=not self._varies("w"), **fields))
+        fields["w_varies"] = self._varies("w")
         if gemm:
             return ByMatrix.gemm(w, self.attributes, values.get("bias", 0), **fields)
         if "Conv" in self.kind:
             return Conv.of(w, self.attributes, bias=by_channel("bias"), **fields)
         return ByMatrix([MatMul(w=w, **fields)])
+
+    def _varies(self, role: str) -> bool:
+        return role in self.inputs and self.inputs[role].data is None
 
     def _output_stage(self, values: Values, w_scale: Array, settings: Settings) -> Requantization:
         x_scale, y_scale = (
@@ -175,7 +182,3 @@ class OwnNode:
             format=UINT8 if zero_point is None else format_of(zero_point),
             overflow=settings.overflow,
         )
-
-
-def _bind_zero_point(product: Product, *operands: Array) -> tuple[Product, Sequence[Array]]:
-    return product.with_x_zero_point(scalar("x_zero_point", operands[-1])), operands[:-1]

@@ -16,6 +16,8 @@ from .runtime import INTEGER_MACS, OnnxRuntimeStep, Subgraph, graph_that_runs, r
 
 MAX_NODES = 100_000
 _QUANTIZED = {*PRODUCTS, *FUSED_PRODUCTS, *QUANTIZERS, "DynamicQuantizeLSTM"}
+# After these, two samples' tensors may differ in shape, so they cannot go through together.
+_SIZED_BY_VALUES = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
 
 
 class _Part(NamedTuple):
@@ -48,6 +50,8 @@ class OnnxNetwork(Network):
         if not self.inputs:
             raise InputError("it has no input")
         self._parts = list(cutter.parts([y.name for y in file.output]))
+        if not _SIZED_BY_VALUES.isdisjoint(kinds(nodes)):
+            self.most_at_once = 1
         self.outputs = tuple(cutter.tensor(y.name) for y in file.output)
         self._names = set(cutter.tensors)
         if not self._parts:
@@ -134,7 +138,10 @@ class _Cutter:
         yield from self._steps_for(outputs)
 
     def _needed_for(self, names: Iterable[str]) -> list[NodeProto]:
-        """In order, the nodes that have yet to run for `names` to be there."""
+        """In order, the nodes that have yet to run for `names` to be there.
+
+        What NumPy cannot hold, such as a sequence, is computed again by each step that reads it.
+        """
         waiting, found = list(names), set()
         while waiting:
             name = waiting.pop()

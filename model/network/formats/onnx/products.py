@@ -7,20 +7,48 @@ from typing import Any, Self
 
 import numpy as np
 
-from ....arrays import Array, require_size
+from ....arrays import Array, require_size, scalar
 from ....errors import InputError
-from ...operators import Call, Composite, Expansion, expand, joined
+from ...operators import Call, Composite, Expansion, joined
 from ...ops.composites import BatchMatMul
-from ...ops.mac_layers import MatMul, SlidingLayer, convolution
+from ...ops.mac_layers import MacLayer, MatMul, SlidingLayer, convolution
 from ...windows import Slide, Window
 
 _AUTO_PADS = (b"NOTSET", b"VALID", b"SAME_UPPER", b"SAME_LOWER")
 
 
+def _one_call(layer: MacLayer, x: Array, zero_point: int | None) -> Expansion:
+    """A batch may be empty, as when a detector finds no box. That takes no call."""
+    if x.size:
+        return Expansion(
+            [Call(layer if zero_point is None else layer.for_input(x, zero_point), (x,))]
+        )
+    y = np.zeros(layer.output_shape(x.shape), layer.output.format.dtype if layer.output else "i4")
+    return Expansion([], lambda _: y)
+
+
 class Product(Composite):
+    def expand(self, *operands: Array) -> Expansion:
+        return self.calls(operands, None)
+
     @abstractmethod
-    def with_x_zero_point(self, zero_point: int) -> Self:
-        """The same weights, which are not prepared again, for another input."""
+    def calls(self, operands: Sequence[Array], zero_point: int | None) -> Expansion:
+        """`zero_point` is x's, if it comes with x and is no constant."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dynamic(Composite):
+    """A product whose last operand is x's zero point, which each inference has for itself."""
+
+    product: Product
+
+    def expand(self, *operands: Array) -> Expansion:
+        *factors, zero_points = operands
+        parts = [
+            self.product.calls([x[i : i + 1] for x in factors], scalar("x_zero_point", zero_point))
+            for i, zero_point in enumerate(zero_points)
+        ]
+        return parts[0] if len(parts) == 1 else joined(parts, np.concatenate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +90,9 @@ class Conv(Product):
         layer = convolution(taps, Window(*(Slide(), *slides)[-2:]), groups, **fields)
         return cls(layer, slides, groups, auto_pad, bool(attributes.get("channels_last")))
 
-    def with_x_zero_point(self, zero_point: int) -> Self:
-        return replace(self, layer=self.layer.changed(x_zero_point=zero_point))
-
-    def expand(self, *operands: Array) -> Expansion:
+    def calls(self, operands: Sequence[Array], zero_point: int | None) -> Expansion:
         [x] = operands
-        if x.ndim != len(self.slides) + 3 or not x.size:
+        if x.ndim != len(self.slides) + 3:
             raise InputError(f"shape {x.shape[1:]} is no batch of {len(self.slides)}-D images")
         x = x if self.channels_last else np.moveaxis(x, 2, -1)
         slides, layer = self.slides, self.layer
@@ -79,13 +104,17 @@ class Conv(Product):
                 self._by_window[window] = layer.changed(window=window)
             layer = self._by_window[window]
         if len(slides) == 3:
-            x = self._depth_as_channels(x, slides[0])
+            x = self._depth_as_channels(
+                x, slides[0], layer.x_zero_point if zero_point is None else zero_point
+            )
+
+        inner = _one_call(layer, x[:, :, None] if len(slides) == 1 else x, zero_point)
 
         def assemble(arrays: list[Array]) -> Array:
-            y = arrays[0][:, :, 0] if len(slides) == 1 else arrays[0]
+            y = inner.assemble(arrays)[:, :, 0] if len(slides) == 1 else inner.assemble(arrays)
             return y if self.channels_last else np.moveaxis(y, -1, 2)
 
-        return Expansion([Call(layer, (x[:, :, None] if len(slides) == 1 else x,))], assemble)
+        return Expansion(inner.calls, assemble)
 
     def _same(self, slide: Slide, size: int) -> tuple[int, Slide]:
         """The cells to skip at the front, and the padding that gives an output for each stride.
@@ -96,14 +125,14 @@ class Conv(Product):
         before = int((needed + (needed < 0) + (self.auto_pad == b"SAME_LOWER")) / 2)
         return max(0, -before), slide._replace(before=max(0, before), after=max(0, needed - before))
 
-    def _depth_as_channels(self, x: Array, deep: Slide) -> Array:
+    def _depth_as_channels(self, x: Array, deep: Slide, zero_point: int) -> Array:
         """(inference, image, depth, row, column, channel) with a plane for each output depth."""
         depth, channels = x.shape[2], x.shape[-1]
         if channels * deep.taps != self.layer.inputs or deep.outputs(depth) < 1:
             raise InputError(f"its weights do not suit {channels} channels of depth {depth}")
         require_size("its padded input", x[0].size // depth * deep.padded(depth) * deep.taps)
         pads = [(deep.before, deep.after) if axis == 2 else (0, 0) for axis in range(x.ndim)]
-        padded = np.pad(x, pads, constant_values=self.layer.x_zero_point)
+        padded = np.pad(x, pads, constant_values=zero_point)
         starts = np.arange(deep.outputs(depth))[:, None] * deep.stride
         planes = padded[:, :, starts + np.arange(deep.taps) * deep.dilation]
         by_group = np.moveaxis(planes.reshape(*planes.shape[:-1], self.groups, -1), 3, -2)
@@ -133,20 +162,16 @@ class ByMatrix(Product):
         layers = [layer.changed(bias=np.broadcast_to(row, layer.channels)) for row in rows]
         return cls(layers, bool(attributes.get("transA")))
 
-    def with_x_zero_point(self, zero_point: int) -> Self:
-        layers = [layer.changed(x_zero_point=zero_point) for layer in self.layers]
-        return type(self)(layers, self.transpose_x)
-
-    def expand(self, *operands: Array) -> Expansion:
+    def calls(self, operands: Sequence[Array], zero_point: int | None) -> Expansion:
         [x] = operands
-        if x.ndim < 2 + self.transpose_x or not x.size:
+        if x.ndim < 2 + self.transpose_x:
             raise InputError(f"shape {x.shape[1:]} has no rows to multiply")
         x = x.mT if self.transpose_x else x
         if len(self.layers) == 1:
-            return expand(self.layers[0], [x])
+            return _one_call(self.layers[0], x, zero_point)
         if x.shape[1:-1] != (len(self.layers),):
             raise InputError(f"a bias of {len(self.layers)} rows does not suit shape {x.shape[1:]}")
-        rows = [expand(layer, [x[:, i]]) for i, layer in enumerate(self.layers)]
+        rows = [_one_call(layer, x[:, i], zero_point) for i, layer in enumerate(self.layers)]
         return joined(rows, lambda parts: np.stack(parts, axis=1))
 
 
@@ -156,10 +181,7 @@ class ByTensor(Product):
 
     product: BatchMatMul
 
-    def with_x_zero_point(self, zero_point: int) -> Self:
-        return type(self)(replace(self.product, x_zero_point=zero_point))
-
-    def expand(self, *operands: Array) -> Expansion:
+    def calls(self, operands: Sequence[Array], zero_point: int | None) -> Expansion:
         x, w = operands
         if not (x.size and w.size):
             raise InputError(f"an operand is empty: the shapes are {x.shape[1:]} and {w.shape[1:]}")
@@ -168,7 +190,8 @@ class ByTensor(Product):
         stages = [np.shape(self.product.output.multiplier)] if self.product.output else []
         if not {np.shape(self.product.w_zero_point), *stages} <= {(), w.shape[-1:]}:
             raise InputError(f"its scales or zero points do not suit {w.shape[-1]} columns")
-        inner = self.product.expand(x, w)
+        own = {} if zero_point is None else {"x_zero_point": zero_point}
+        inner = replace(self.product, **own).expand(x, w)  # type: ignore[arg-type]
         return Expansion(inner.calls, lambda parts: inner.assemble(parts).squeeze(added))
 
 
@@ -180,12 +203,7 @@ class ByStack(Product):
     stack: tuple[int, ...]
     """The axes ahead of the matrices."""
 
-    def with_x_zero_point(self, zero_point: int) -> Self:
-        return type(self)(
-            [each.with_x_zero_point(zero_point) for each in self.products], self.stack
-        )
-
-    def expand(self, *operands: Array) -> Expansion:
+    def calls(self, operands: Sequence[Array], zero_point: int | None) -> Expansion:
         x, w = operands
         try:
             batch = (len(x), *np.broadcast_shapes(x.shape[1:-2], self.stack))
@@ -193,11 +211,12 @@ class ByStack(Product):
             x = x.reshape(len(x), *[1] * (len(batch) + 2 - x.ndim), *x.shape[1:])
         except ValueError as error:
             raise InputError(f"scales for a stack of {self.stack} do not suit it") from error
-        x, places, parts = np.broadcast_to(x, (*batch, *x.shape[-2:])), [], []
+        x, parts = np.broadcast_to(x, (*batch, *x.shape[-2:])), []
+        places: list[tuple[Any, ...]] = []
         for product, at in zip(self.products, np.ndindex(self.stack), strict=True):
             own = (slice(i, i + 1) if n > 1 else slice(None) for i, n in zip(at, self.stack))  # noqa: B905
             places.append((..., *own, slice(None), slice(None)))
-            parts.append(product.expand(x[places[-1]], w[places[-1]]))
+            parts.append(product.calls([x[places[-1]], w[places[-1]]], zero_point))
 
         def join(arrays: list[Array]) -> Array:
             y = np.empty((*batch, *arrays[0].shape[-2:]), arrays[0].dtype)

@@ -1,7 +1,7 @@
 """What ONNX Runtime does for qmac: it says which graph it would run, and computes the rest."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,7 +47,9 @@ def graph_that_runs(model: ModelProto) -> ModelProto:
         options.add_session_config_entry("session.qdqisint8allowed", "1")
         options.add_session_config_entry("session.disable_prepacking", "1")
         _session(model.SerializeToString(), options)
-        return ModelProto.FromString(Path(options.optimized_model_filepath).read_bytes())
+        rewritten = ModelProto()
+        rewritten.ParseFromString(Path(options.optimized_model_filepath).read_bytes())
+    return rewritten
 
 
 class Subgraph:
@@ -102,8 +104,11 @@ class OnnxRuntimeStep(RuntimeStep):
 
     def run(self, *operands: Array) -> list[Array]:
         feeds = dict(zip(self.subgraph.operands, operands, strict=True))
-        with _refusals("cannot compute it"):
-            return list(self.subgraph.session.run(self.wanted, feeds))
+        session = self.subgraph.session
+        try:
+            return list(session.run(self.wanted, feeds))
+        except Exception as error:
+            raise _refusal("cannot compute it", error) from error
 
 
 def _options(fusing: bool) -> Any:
@@ -111,9 +116,9 @@ def _options(fusing: bool) -> Any:
 
     _share_one_arena()
     options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
-    # The level above this one only moves axes, to suit the processor.
-    level = levels.ORT_ENABLE_EXTENDED if fusing else levels.ORT_DISABLE_ALL
-    options.graph_optimization_level = level
+    options.graph_optimization_level = levels.ORT_ENABLE_ALL if fusing else levels.ORT_DISABLE_ALL
+    # This one only moves the axes of integer tensors, which would lose them their names.
+    options.add_session_config_entry("optimization.disable_specified_optimizers", "NhwcTransformer")
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # each error also comes as an exception
     options.add_session_config_entry("session.use_env_allocators", "1")
@@ -136,14 +141,13 @@ def _share_one_arena() -> None:
 def _session(model: bytes, options: Any) -> Any:
     from onnxruntime import InferenceSession
 
-    with _refusals("cannot load it"):
-        return InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
-
-
-@contextmanager
-def _refusals(what: str) -> Iterator[None]:
     try:
-        yield
-    except Exception as error:  # its exceptions have no other class in common
-        cause = " ".join(str(error).split(" : ", 3)[-1].split())
-        raise InputError(f"ONNX Runtime {what}: {cause[:1000]}") from error
+        return InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
+    except Exception as error:
+        raise _refusal("cannot load it", error) from error
+
+
+def _refusal(what: str, error: Exception) -> InputError:
+    """For any of its exceptions, which have no other class in common."""
+    cause = " ".join(str(error).split(" : ", 3)[-1].split())
+    return InputError(f"ONNX Runtime {what}: {cause[:1000]}")

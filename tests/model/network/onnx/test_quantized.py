@@ -1,9 +1,11 @@
 """Whole networks from ONNX Runtime's quantizer, in each of its modes, against that runtime."""
 
 import numpy as np
+import onnx
 import pytest
 
-from qmac.model.network import run_network
+from qmac.model.network import Plan, Samples, run_network, run_plan
+from qmac.model.network.compiled import load_if_worth
 from tests.model.network.onnx.builder import Graph, audio, cnn, quantized, resnet18, transformer
 from tests.model.network.onnx.oracle import infer, require_agreement, session
 
@@ -138,3 +140,77 @@ def test_resnet18_on_small_images_through_the_rtl(tmp_path, verilator):
     path, inputs = quantized(tmp_path, lambda g: resnet18(g, 64), "QDQ", samples=1)
     run, _ = require_agreement(path, inputs, engine=verilator)
     assert [layer.on for layer in products(run)] == ["verilator"] * 21
+
+
+def test_float_layers_round_as_they_do_in_the_runtime(tmp_path):
+    def mixed(g):
+        x = g.conv(g.conv(g.input(["N", 16, 9, 9]), 16, 16, 1, 1), 16, 16, 3, 3)
+        return [g.conv(g.AveragePool(x, kernel_shape=[3, 3]), 4, 16, 1, 1)], [(16, 9, 9)]
+
+    path, inputs = quantized(tmp_path, mixed, "dynamic", w="uint8", nodes_to_exclude=["Conv_3"])
+    run = run_network(path, inputs[0])
+    [expected] = infer(session(str(path), False), inputs).values()
+    np.testing.assert_array_equal(run.output, expected[:, 0])
+    assert len(products(run)) == 2
+
+
+def test_shapes_that_depend_on_the_sample(tmp_path):
+    """Rows are picked by their values, as a detector's boxes are. One sample has none."""
+    g, w = Graph(), np.uint8([[1], [2]])
+    rows = g.Reshape(g.input(["N", 3, 2], "uint8"), [3, 2])
+    picked = g.Compress(rows, g.Greater(g.Gather(rows, np.int64(0), axis=1), np.uint8(4)), axis=0)
+    y = g.ReduceSum(g.MatMulInteger(picked, w))
+    x = np.uint8([[[5, 1], [6, 1], [0, 9]], [[0, 9]] * 3, [[9, 0], [1, 1], [2, 2]]])
+    plan = Plan(g.save(tmp_path / "a.onnx", y))
+    run = run_plan(plan, Samples(plan.network, x), keep_tensors=False)
+    assert run.output.ravel().tolist() == [15, 0, 9]
+
+
+def test_an_empty_cache_of_earlier_tokens(tmp_path):
+    g = Graph()
+    both = g.Concat(g.input(["N", "past", 2], "uint8"), g.input(["N", "new", 2], "uint8"), axis=1)
+    path = g.save(tmp_path / "a.onnx", g.MatMulInteger(both, np.uint8([[1], [2]])))
+    run = run_network(path, [np.zeros((2, 0, 2), "u1"), np.uint8([[[1, 2]], [[3, 4]]])])
+    assert run.output.ravel().tolist() == [5, 11]
+
+
+def test_a_branch_reads_tensors_from_outside(tmp_path):
+    g = Graph()
+    sums = g.MatMulInteger(g.input(["N", 2], "uint8"), np.uint8([[1], [2]]))
+    branches = {
+        f"{name}_branch": onnx.helper.make_graph(
+            [onnx.helper.make_node(kind, [sums], [name])],
+            name,
+            [],
+            [onnx.ValueInfoProto(name=name)],
+        )
+        for name, kind in (("then", "Neg"), ("else", "Identity"))
+    }
+    y = g.If(g.Greater(g.ReduceSum(sums), np.int32(6)), **branches)
+    run = run_network(g.save(tmp_path / "a.onnx", y), np.uint8([[1, 2], [3, 4]]))
+    assert run.output.ravel().tolist() == [5, -11]
+
+
+def test_a_sequence_whose_parts_go_to_different_products(tmp_path):
+    g, w = Graph(), np.uint8([[1], [2]])
+    parts = g.SplitToSequence(g.Cast(g.input(["N", 4]), to=onnx.TensorProto.INT32), [2, 2], axis=1)
+    halves = (g.Cast(g.SequenceAt(parts, np.int64(i)), to=onnx.TensorProto.UINT8) for i in (0, 1))
+    y = g.Sub(*(g.MatMulInteger(half, w) for half in halves))
+    run = run_network(g.save(tmp_path / "a.onnx", y), np.float32([[1, 2, 3, 4]]))
+    assert run.output.tolist() == [[-6]]
+
+
+def test_the_compiled_loops_give_the_same(tmp_path):
+    """They are loaded for long runs, and take over from NumPy for few rows and many weights."""
+    load_if_worth(seconds=10)
+    path, inputs = quantized(tmp_path, lambda g: transformer(g, width=256), "dynamic")
+    run, _ = require_agreement(path, inputs)
+    assert len(products(run)) == 6
+
+
+def test_safe_bits_allow_for_any_zero_point_of_a_dynamic_input(tmp_path):
+    g = Graph()
+    x, _, zero_point = g.DynamicQuantizeLinear(g.input(["N", 2]), outputs=3)
+    path = g.save(tmp_path / "a.onnx", g.MatMulInteger(x, np.uint8([[100], [100]]), zero_point))
+    mild, worst = (run_network(path, np.float32([x])).layers[1] for x in ([-1, 1], [1, 1]))
+    assert mild.acc_bits_needed < mild.acc_bits_safe == worst.acc_bits_needed == 17

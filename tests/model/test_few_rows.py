@@ -1,0 +1,50 @@
+"""The fast paths of dynamic quantization against the plain formulas."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from qmac.model import InputError, Quantization
+from qmac.model.calibration import calibrate
+from qmac.model.fast import few_rows
+from qmac.model.fast.calibration import calibrate_rows
+from qmac.model.formats import INT8, UINT8
+from qmac.model.quantization import quantize
+
+SHAPES = st.tuples(st.integers(1, 3), st.integers(1, 40))
+TIES = st.integers(-600, 600).map(lambda halves: halves / 2)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (4, 16, 2), (5, 17, 3), (16, 384, 9), (3, 33000, 2)])
+def test_products(shape):
+    (m, k, n), rng = shape, np.random.default_rng(0)
+    x, w = rng.integers(256, size=(m, k), dtype=np.uint8), rng.integers(-255, 256, (k, n))
+    x[0], w[:, 0] = 255, -255
+    np.testing.assert_array_equal(few_rows.products(x, few_rows.packed(w), n), x @ w)
+
+
+@settings(max_examples=60)
+@given(arrays(np.float32, SHAPES, elements=st.floats(width=32) | TIES), st.booleans(), st.data())
+def test_quantize_rows(r, signed, data):
+    format, codes = INT8 if signed else UINT8, np.empty(r.shape, np.uint8)
+    scale = data.draw(arrays(np.float32, len(r), elements=st.sampled_from([1, 0.5, 3, 2**-100])))
+    zero_point = data.draw(arrays(format.dtype, len(r)))
+    count = few_rows.quantize_rows(r, scale, np.float32(zero_point), format.qmin, codes)
+    expected, flags = quantize(r, Quantization(scale, zero_point, format, 0), "onnxruntime")
+    np.testing.assert_array_equal(codes.view(format.dtype), expected)
+    assert count == flags.sum()
+
+
+@given(arrays(np.float32, SHAPES, elements=st.floats(-1e4, 1e4, width=32) | st.floats(width=32)))
+def test_calibrate_rows(r):
+    def outcome(find):
+        try:
+            q = find()
+        except InputError as error:
+            return str(error)
+        return [(a.dtype, a.tolist()) for a in (q.scale, q.zero_point)], q.format, q.axis
+
+    plain = outcome(lambda: calibrate(r, "zero-point", UINT8, axis=0))
+    assert outcome(lambda: calibrate_rows(r)) == plain
