@@ -1,6 +1,6 @@
-"""Compiled loops for a transformer's short inputs. Import this only if `worth_compiling` says so.
+"""Compiled loops for wide layers. Import this only if `worth_compiling` says so.
 
-For a few rows, BLAS spends more time copying the weights than multiplying them. This product reads
+For a few rows, BLAS spends more time copying the weights than multiplying them. `products` reads
 them once, as 16-bit integers, which processors multiply and add in pairs.
 """
 
@@ -14,10 +14,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..arrays import Array
+from ..headroom import width_of
+from . import headroom
 from .kernels import kernel
 
 # A tile of sums stays in vector registers while so many terms at a time are added to each.
 ROWS, COLUMNS, TERMS = 4, 2, 16
+_EXACT_WITH_HALVES = 1 << 22
 
 
 def packed(w: Array) -> Array:
@@ -96,3 +99,35 @@ def quantize_rows(r: Array, scale: Array, zero_point: Array, qmin: int, codes: A
             out[j] = np.int32(kept)
             count += kept != exact
     return count
+
+
+def needed_bits(x: Array, w: Array, bias: Array, at_least: int = 1) -> int:
+    """`headroom.needed_bits`, by walking every sum. For wide `w` that is quicker than bounds."""
+    # Half a step up, a sum's magnitude rounds down to the same number as its two's complement's.
+    sums, peaks = np.full((len(x), w.shape[1]), 0.5, np.float32), np.zeros(w.shape[1], np.float32)
+    _walk(np.array(x, np.float32, order="C"), np.require(w, np.float32, "CW"), sums, peaks)
+    if (peak := int(peaks.max())) >= _EXACT_WITH_HALVES:
+        return headroom.needed_bits(x, w, bias, at_least)
+    return max(at_least, peak.bit_length() + 1, width_of(np.floor(sums, dtype=np.float64) + bias))
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _walk(x: Array, w: Array, sums: Array, peaks: Array) -> None:
+    """Add `x @ w` to `sums` term by term, and keep each column's largest magnitude."""
+    last, zero = len(w) - 1, np.float32(0)
+    for k in range(0, len(w), 4):
+        ws = w[k], w[min(k + 1, last)], w[min(k + 2, last)], w[min(k + 3, last)]
+        for i in range(len(x)):
+            row, own = sums[i], x[i]
+            xs = (
+                own[k],
+                own[k + 1] if k + 1 <= last else zero,
+                own[k + 2] if k + 2 <= last else zero,
+                own[k + 3] if k + 3 <= last else zero,
+            )
+            for j in range(len(row)):
+                acc, peak = row[j], peaks[j]
+                for term in range(4):
+                    acc += xs[term] * ws[term][j]
+                    peak = max(peak, abs(acc))
+                row[j], peaks[j] = acc, peak

@@ -28,6 +28,7 @@ _BLOCK_OPERANDS = 6 * BLOCK
 _LARGEST_CODE = 255
 # With so few rows against so many weights, a compiled product beats BLAS.
 _FEW_ROWS, _MANY_WEIGHTS = 48, 1 << 16
+_MANY_CHANNELS = 64  # enough for a compiled loop along them to run in vectors
 
 
 class Weights:
@@ -149,6 +150,8 @@ class Kernel:
         return y, overflowed, acc_overflowed
 
     def needed_bits(self, images: Array, at_least: int) -> int:
+        walks = loops() and self._groups == 1 and len(self._bias) >= _MANY_CHANNELS
+        find = short_loops().needed_bits if walks else needed_bits
         for windows in self._blocks(images):
             if at_least >= self.safe_bits:
                 break
@@ -159,7 +162,7 @@ class Kernel:
                 at_least = max(at_least, width_of(sums))
             else:
                 for x, own in self._by_group(windows):
-                    at_least = needed_bits(x, self._w[:, own], self._bias[own], at_least)
+                    at_least = find(x, self._w[:, own], self._bias[own], at_least)
         return at_least
 
     def _blocks(self, images: Array, centre: bool = True) -> Iterator[Array]:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from qmac.model import InputError, Quantization
+from qmac.model import InputError, Quantization, headroom
 from qmac.model.calibration import calibrate
 from qmac.model.fast import few_rows
 from qmac.model.fast.calibration import calibrate_rows
@@ -48,3 +48,19 @@ def test_calibrate_rows(r):
 
     plain = outcome(lambda: calibrate(r, "zero-point", UINT8, axis=0))
     assert outcome(lambda: calibrate_rows(r)) == plain
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3, 4, 7, 64, 129, 700])
+@pytest.mark.parametrize("lowest", [-255, 200])
+def test_needed_bits(depth, lowest):
+    rng = np.random.default_rng(depth)
+    x, w = (rng.integers(lowest, 256, shape) for shape in ((3, depth), (depth, 20)))
+    bias = rng.integers(-70000, 70000, 20)
+    expected = headroom.needed_bits(x, w, bias)
+    assert few_rows.needed_bits(np.float32(x), np.float32(w), bias) == expected
+
+
+@pytest.mark.parametrize(("peak", "bits"), [(127, 8), (128, 9), (-128, 8), (-129, 9)])
+def test_needed_bits_at_the_ends_of_a_width(peak, bits):
+    x, w = np.float32([[1, 1]]), np.float32([[peak], [-peak]])
+    assert few_rows.needed_bits(x, w, np.zeros(1, int)) == bits
