@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..model import Job, MatmulJob, QuantizeJob, Requantization, Result
-from ..model.arrays import Array, first_index
+from ..model.arrays import Array, whole_numbers
+from ..model.comparison import first_mismatch
+from ..model.jobs import as_job
 
 _SHOWN = 16  # operands to print from each end of a long sum
 
@@ -50,22 +52,21 @@ class Scoreboard:
 
     def compare(self, job: Job, observed: Result | ArrayLike) -> Mismatch | None:
         """Check a result, flags included, or just the values `y`, against the model."""
-        expected = job.compute()
+        expected = as_job(job).compute()
         if isinstance(observed, Result):
             fields = {f: getattr(observed, f) for f in ("y", "overflowed", "acc_overflowed")}
         else:
-            fields = {"y": np.asarray(observed)}
+            fields = {"y": whole_numbers("y", observed)}
         for name, values in fields.items():
             if values.shape != job.shape:
                 raise MismatchError(f"{name} has shape {values.shape}, not {job.shape}")
         self.checked += expected.y.size
-        differs = {name: values != getattr(expected, name) for name, values in fields.items()}
-        for name, where in differs.items():
-            if where.any():
-                index = first_index(where)
-                count = int(np.count_nonzero(np.any(list(differs.values()), axis=0)))
-                model, rtl = int(getattr(expected, name)[index]), int(fields[name][index])
-                self.failures.append(Mismatch(job, name, index, model, rtl, count))
+        for name, values in fields.items():
+            if found := first_mismatch(getattr(expected, name), values):
+                differs = [v != getattr(expected, other) for other, v in fields.items()]
+                count = int(np.count_nonzero(np.any(differs, axis=0)))
+                model, rtl = int(found.expected), int(found.observed)
+                self.failures.append(Mismatch(job, name, found.at, model, rtl, count))
                 return self.failures[-1]
         return None
 

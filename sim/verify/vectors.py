@@ -1,6 +1,7 @@
 """Stimulus and expected values as files, for testbenches that are not in Python."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,12 +20,12 @@ from ...model import (
     get_profile,
 )
 from ...model.arrays import Array
-from ...model.files import atomic_write
+from ...model.files import atomic_write, require_writable
 from ...model.formats import MAX_SHIFT, require_within
 from ...model.profiles import DEFAULT_PROFILE
 from ...tb import Datapath
+from ...tb.stimulus.datapath import KINDS
 
-KINDS = ("requantize", "quantize", "matmul")
 MANIFEST, HEADER = "manifest.json", "qmac_vectors.svh"
 MAX_WORDS = 1 << 24
 MAX_CASES = 10_000
@@ -56,9 +57,10 @@ class VectorSet:
 
     def jobs(self, kind: str) -> Iterator[Job]:
         rng = np.random.default_rng([self.seed, KINDS.index(kind)])
-        for _ in range(self.cases):
-            if kind == "matmul":
-                yield self.datapath.matmul_job(rng, self.shape, self.raw)
+        for number in range(self.cases):
+            if kind == "matmul":  # the largest sums come first, and the smallest next
+                extreme = {0: 1, 1: -1}.get(number)
+                yield self.datapath.matmul_job(rng, self.shape, self.raw, extreme)
             elif kind == "quantize":
                 yield self.datapath.quantize_job(rng, self.size)
             else:
@@ -67,17 +69,39 @@ class VectorSet:
     def write(self, folder: Path, as_cases: bool = False) -> dict[str, Any]:
         """Write the files, and last of all the manifest, which is returned."""
         write_kind = self._write_cases if as_cases else self._write_hex
-        # Should this be interrupted, no manifest vouches for a mixture of old files and new.
-        (folder / MANIFEST).unlink(missing_ok=True)
+        own = self._claim(folder, as_cases)
+        # Should this be interrupted, the manifest vouches for nothing, but the files stay ours.
+        unfinished = {"version": 1, "seed": self.seed, "format": "unfinished", "sets": {}}
+        _write(folder / MANIFEST, json.dumps(unfinished | {"leftovers": own}).encode())
         sets = {
             kind: self._describe(kind) | {"files": write_kind(folder, kind)} for kind in self.kinds
         }
         layout = "case" if as_cases else "hex"
-        manifest = {"version": 1, "seed": self.seed, "format": layout, "sets": sets}
+        manifest: dict[str, Any] = {"version": 1, "seed": self.seed, "format": layout, "sets": sets}
+        if leftovers := [n for n in own if n not in _listed(manifest) and (folder / n).exists()]:
+            manifest["leftovers"] = leftovers
         if not as_cases:
             _write(folder / HEADER, _header(sets).encode())
         _write(folder / MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
         return manifest
+
+    def _claim(self, folder: Path, as_cases: bool) -> list[str]:
+        """The files that are ours, now or once written. Refuse to replace any other."""
+        if as_cases:
+            names = [_case_file(kind, n) for kind in self.kinds for n in range(self.cases)]
+        else:
+            firsts = {kind: next(self.jobs(kind)) for kind in self.kinds}
+            names = [_hex_file(kind, n) for kind, job in firsts.items() for n in self._fields(job)]
+            names.append(HEADER)
+        earlier = _written_before(folder / MANIFEST)
+        for name in (MANIFEST, *names):
+            if os.path.lexists(folder / name) and name not in earlier:
+                raise InputError(
+                    f"{folder / name} is there already, and `qmac vectors` did not write it: "
+                    "move it, or choose another folder"
+                )
+            require_writable(folder / name)
+        return sorted({*earlier, *names} - {MANIFEST})
 
     def _describe(self, kind: str) -> dict[str, Any]:
         path, profile = self.datapath, get_profile(self.datapath.profile)
@@ -106,7 +130,7 @@ class VectorSet:
         fixed_point = replace(self.datapath, profile=DEFAULT_PROFILE)
         for number, job in enumerate(replace(self, datapath=fixed_point).jobs(kind)):
             case = Case.from_job(job).override(**{k: v and str(v) for k, v in modes.items()})
-            files.append({"file": f"{kind}_{number:04}.npz"})
+            files.append({"file": _case_file(kind, number)})
             case.override(y=case.job().compute().y).save(folder / files[-1]["file"])
         return files
 
@@ -115,11 +139,11 @@ class VectorSet:
         files = []
         for name, (first, bits, encoding) in cases[0].items():
             words = np.concatenate([case[name][0].ravel() for case in cases])
-            _write(folder / f"{kind}_{name}.hex", hex_lines(words, bits))
+            _write(folder / _hex_file(kind, name), hex_lines(words, bits))
             files.append(
                 {
                     "name": name,
-                    "file": f"{kind}_{name}.hex",
+                    "file": _hex_file(kind, name),
                     "bits": bits,
                     "encoding": encoding,
                     "words": words.size,
@@ -167,6 +191,30 @@ class VectorSet:
             fields["zero_point"] = integers(job.output.zero_point, path.format, once)
         fields["y"] = integers(result.y, path.format, job.shape)
         return fields | {"overflowed": (result.overflowed, 1, "unsigned")}
+
+
+def _case_file(kind: str, number: int) -> str:
+    return f"{kind}_{number:04}.npz"
+
+
+def _hex_file(kind: str, name: str) -> str:
+    return f"{kind}_{name}.hex"
+
+
+def _listed(manifest: dict[str, Any]) -> set[str]:
+    files = {file["file"] for each in manifest["sets"].values() for file in each["files"]}
+    return files | ({HEADER} if manifest["format"] == "hex" else set())
+
+
+def _written_before(path: Path) -> set[str]:
+    """The files of an earlier run, if `path` is its manifest."""
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest["version"] == 1 and "seed" in manifest:
+            return {MANIFEST, *_listed(manifest), *manifest.get("leftovers", ())}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        pass
+    return set()
 
 
 def hex_lines(words: Array, bits: int) -> bytes:

@@ -3,7 +3,7 @@
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -32,7 +32,10 @@ class Group:
         large_enough = all(getattr(build, size) >= least for size, least in self.needs.items())
         if not large_enough or top not in self.axes["top"]:
             return []
-        return [self._bin(values) for values in product(*{**self.axes, "top": [top]}.values())]
+        return replace(self, axes={**self.axes, "top": [top]}).names()
+
+    def names(self) -> list[str]:
+        return [self._bin(values) for values in product(*self.axes.values())]
 
     def hits(self, facts: Facts) -> Iterator[tuple[str, int]]:
         """Each bin that `facts` fall in, and how many times."""

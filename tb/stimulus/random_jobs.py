@@ -16,6 +16,7 @@ from ...model import (
     PROFILES,
     UINT8,
     Format,
+    InputError,
     MatmulJob,
     Overflow,
     Profile,
@@ -27,8 +28,10 @@ from ...model import (
     RequantizeMethod,
     Rounding,
 )
+from ...model.arguments import boolean, instance, real_number, whole_number
 from ...model.arrays import Array
-from ...model.formats import MAX_SHIFT, MULTIPLIER_BITS
+from ...model.formats import ACCUMULATOR_BITS, CODE_BITS, MAX_SHIFT, MULTIPLIER_BITS, as_format
+from .arguments import SIZES, array_shape, generator, matmul_shape
 
 T = TypeVar("T")
 
@@ -51,6 +54,7 @@ def mix(rng: Generator, *sources: Array) -> Array:
 
 def random_codes(rng: Generator, shape: int | tuple[int, ...], format: Format) -> Array:
     """Integers of `format`: uniform, of every magnitude, and at the range's ends and 0."""
+    rng, shape, format = generator(rng), array_shape(shape), as_format(format)
     uniform = rng.integers(format.qmin, format.qmax, shape, endpoint=True)
     corner = rng.choice([format.qmin, format.qmax, 0], shape) + rng.choice([0, 0, -1, 1], shape)
     mixed = mix(rng, uniform, uniform, uniform >> rng.integers(format.bits, size=shape), corner)
@@ -58,6 +62,7 @@ def random_codes(rng: Generator, shape: int | tuple[int, ...], format: Format) -
 
 
 def random_format(rng: Generator, code_bits: int = 8) -> Format:
+    rng, code_bits = generator(rng), whole_number("code_bits", code_bits, CODE_BITS)
     bits = pick(rng, [code_bits, int(rng.integers(2, code_bits + 1))])
     return Format(bits, signed=bool(rng.integers(2)))
 
@@ -76,7 +81,8 @@ def random_requantization(
     rng: Generator, channels: int, code_bits: int = 8, typical: float | None = None
 ) -> Requantization:
     """Per-channel scaling, mostly bringing accumulators of about `typical` into the range."""
-    format = random_format(rng, code_bits)
+    format, channels = random_format(rng, code_bits), whole_number("channels", channels, SIZES)
+    typical = None if typical is None else real_number("typical", typical)
     # A multiplier with few bits set makes exact ties common.
     full = rng.integers(1 << MULTIPLIER_BITS - 1, 1 << MULTIPLIER_BITS, channels)
     cut = rng.integers(MULTIPLIER_BITS, size=channels)
@@ -104,6 +110,9 @@ def steered_accumulators(
     rng: Generator, shape: tuple[int, ...], output: Requantization, format: Format = INT32
 ) -> Array:
     """Accumulators of `format` that `output` scales onto ties, near-ties and range ends."""
+    shape, format = array_shape(shape), as_format(format)
+    if instance("output", output, Requantization).multiplier.size not in (1, *shape[-1:]):
+        raise InputError(f"{output.multiplier.size} scales do not fit the last axis of {shape}")
     targets = _targets(rng, shape, output.format, output.zero_point)
     aimed = np.rint(targets / np.maximum(output.scale, 0.5**MAX_SHIFT))
     nudged = aimed + rng.integers(-1, 2, shape)
@@ -116,7 +125,7 @@ def steered_accumulators(
 
 def random_requantize_job(rng: Generator, size: int = 64, code_bits: int = 8) -> RequantizeJob:
     """`size` accumulators, each with a multiplier and shift of its own."""
-    output = random_requantization(rng, size, code_bits)
+    output = random_requantization(rng, whole_number("size", size, SIZES), code_bits)
     return RequantizeJob(steered_accumulators(rng, (size,), output), output)
 
 
@@ -128,15 +137,24 @@ def random_matmul_job(
     raw: bool | None = None,
 ) -> MatmulJob:
     """A job of `shape` (M, K, N). With `raw` it gives accumulators, not codes."""
-    m, k, n = shape or (int(size) for size in rng.integers(1, 20, 3))
+    rng, acc_bits = generator(rng), whole_number("acc_bits", acc_bits, ACCUMULATOR_BITS)
+    m, k, n = matmul_shape(rng.integers(1, 20, 3) if shape is None else shape)
     x_format, w_format = (Format(8, signed=bool(signed)) for signed in rng.random(2) < 0.7)
     x, x_zero_point = _operand(rng, (m, k), (), x_format, acc_bits)
     w, w_zero_point = _operand(rng, (k, n), pick(rng, [(), (n,)]), w_format, acc_bits)
+    if rng.random() < 0.15:  # the largest and smallest sums that these zero points allow
+        for codes, format in ((x, x_format), (w.T, w_format)):
+            for line, end in zip(
+                rng.permutation(len(codes)),
+                rng.permutation([format.qmin, format.qmax]),
+                strict=False,
+            ):
+                codes[line] = end
     sums = MatmulJob(x, w, x_zero_point, w_zero_point, acc_bits=acc_bits).compute().y
 
     output, acc_format = None, Format(acc_bits)
     goals = random_codes(rng, n, acc_format).astype(np.int64) + rng.integers(-1, 2, n)
-    if not (rng.random() < 0.25 if raw is None else raw):
+    if not (rng.random() < 0.25 if raw is None else boolean("raw", raw)):
         output = random_requantization(rng, n, code_bits, float(np.abs(sums, dtype=float).mean()))
         goals = mix(rng, goals, *[steered_accumulators(rng, (n,), output, acc_format)] * 2)
     # The bias carries one element of each column to its goal: a tie, or an end of a range.
@@ -199,7 +217,10 @@ def random_quantization(rng: Generator, code_bits: int = 8) -> Quantization:
 
 def steered_reals(rng: Generator, size: int, quantization: Quantization) -> Array:
     """Float32s on and beside ties and range ends, with NaN, infinities and subnormals."""
-    q = quantization
+    q = instance("quantization", quantization, Quantization)
+    size = whole_number("size", size, SIZES)
+    if q.zero_point.size > 1 or q.scale.size not in (1, size):
+        raise InputError("steered_reals takes one zero point, and one scale or one for each real")
     targets = _targets(rng, (size,), q.format, int(q.zero_point))
     # Beside these, a quotient underflows to zero, which `floor` can see.
     vanishing = rng.choice([-1.0, 1.0], size) * 2.0 ** rng.integers(-152, -147, size)

@@ -4,6 +4,7 @@ import re
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,18 +17,20 @@ from ...verify.regression.campaign import Campaign
 from ...verify.regression.interruption import interruptible
 from ...verify.regression.junit import write_junit
 from ...verify.regression.own_tops import TOPS, own_schedule
-from ...verify.regression.schedule import DEFAULT_CASES
+from ...verify.regression.schedule import DEFAULT_CASES, DRIVER_CASES, Schedule
 from ...verify.regression.target import Simulation
 from ...verify.regression.tasks import Regression
 from ...verify.workers import Workers
 from .. import options
 from ..inputs.numbers import Integer
+from ..options import device as device_options
 from ..options.workers import jobs
 from ..reports.display import print_json, progress_bar, say
 from ..reports.regression import replay_command, show, summary
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _INTERRUPTED = 130
+_OTHER_MODULES = "For a module with other ports, use `qmac check`, or `qmac regress --driver`."
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
@@ -39,15 +42,35 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> fl
 
 
 @click.command("regress")
-@click.option("--cases", type=Integer(1), help=f"How many to run.  [default: {DEFAULT_CASES}]")
+@click.option(
+    "--cases",
+    type=Integer(1),
+    help=f"How many to run.  [default: {DEFAULT_CASES}; {DRIVER_CASES} with --driver]",
+)
 @click.option(
     "--time", "seconds", callback=_seconds, metavar="DURATION", help="Run for 90s, 10m, 8h..."
 )
 @options.seed
 @click.option("--first", type=Integer(0), default=0, help="The number of the first case.")
 @click.option("--max-failures", type=Integer(1), help="Stop once this many cases have failed.")
-@click.option("--on", type=options.choice(SIMULATORS), help="[default: the fastest installed]")
-@click.option("--top", "tops", type=options.choice(TOPS), multiple=True, help="[default: all]")
+@click.option(
+    "--on",
+    type=options.choice(SIMULATORS),
+    help="[default: the fastest installed; icarus with --driver]",
+)
+@click.option(
+    "--top",
+    "tops",
+    multiple=True,
+    metavar="NAME",
+    help=f"Any of {', '.join(TOPS)}; with --driver, your module.  [default: all]",
+)
+@click.option(
+    "--driver",
+    type=options.INPUT_FILE,
+    help="A Python file with a Datapath and a coroutine that runs a job on your --rtl.",
+)
+@device_options.flags
 @options.sizes
 @options.rtl
 @jobs
@@ -73,6 +96,7 @@ def command(
     max_failures: int | None,
     on: str | None,
     tops: tuple[str, ...],
+    driver: Path | None,
     rtl: tuple[Path, ...],
     jobs: int | None,
     scheduler: str | None,
@@ -80,26 +104,30 @@ def command(
     junit: Path | None,
     folder: Path,
     as_json: bool,
-    **sizes: int | None,
+    **flags: Any,
 ) -> None:
     """Run random jobs, stalls and resets through the RTL, against the model, with coverage.
 
-    It covers several sizes of the hardware, unless a size flag or --rtl pins one.
+    It covers several sizes of the hardware, unless a size flag or --rtl pins one. With
+    --driver it takes any module of yours, whatever its ports.
     """
-    on = on or ("verilator" if toggle or locate("verilator") else "icarus")
+    on = on or ("verilator" if toggle or (locate("verilator") and not driver) else "icarus")
     if toggle and on != "verilator":
         raise InputError("--toggle needs --on verilator")
     if jobs and scheduler:
         raise InputError("--jobs sizes the local pool, so it does not go with --scheduler")
-    given = {name: size for name, size in sizes.items() if size is not None}
-    build = Build(**given) if given or rtl else None
-    schedule = own_schedule(_tops(tops, rtl), build, seed)
+    if driver and toggle:
+        raise InputError("--toggle measures qmac's own tops, so it does not go with --driver")
+    if driver:
+        schedule = _driver_schedule(driver, tops, rtl, on, seed, flags)
+    else:
+        schedule = _own_schedule(tops, rtl, seed, flags)
     regression = Regression(schedule, Simulation(on, tuple(f.absolute() for f in rtl), toggle))
     campaign = Campaign(regression, Workers(jobs, scheduler), folder)
     if junit:  # so that a bad path is refused now, and an earlier run's verdict does not linger
         write_junit(junit, campaign, replay_command)
 
-    stopped, cases = None, cases or (None if seconds else DEFAULT_CASES)
+    stopped, cases = None, cases or (None if seconds else DRIVER_CASES if driver else DEFAULT_CASES)
     try:
         with interruptible():
             _run(campaign, first, cases, seconds, max_failures)
@@ -124,11 +152,41 @@ def command(
         click.get_current_context().exit(_INTERRUPTED if interrupted else 1)
 
 
-def _tops(named: tuple[str, ...], rtl: tuple[Path, ...]) -> list[str]:
+def _own_schedule(
+    named: tuple[str, ...], rtl: tuple[Path, ...], seed: int, flags: dict[str, Any]
+) -> Schedule:
+    wiring = [flags.pop(name) for name in device_options.NAMES]
+    if any(wiring):
+        raise InputError(f"the flags that wire or compile a module need --driver. {_OTHER_MODULES}")
+    if unknown := [top for top in named if top not in TOPS]:
+        raise InputError(
+            f"qmac has no top {unknown[0]}: choose from {', '.join(TOPS)}. {_OTHER_MODULES}"
+        )
     available = Hardware(rtl=rtl).own_tops or TOPS
     if missing := [f"qmac_{top}" for top in named if top not in available]:
-        raise InputError(f"the --rtl files do not define {missing[0]}")
-    return [top for top in available if top in (named or available)]
+        raise InputError(f"the --rtl files do not define {missing[0]}. {_OTHER_MODULES}")
+    sizes = {name: size for name, size in flags.items() if size is not None}
+    tops = [top for top in available if top in (named or available)]
+    return own_schedule(tops, Build(**sizes) if sizes or rtl else None, seed)
+
+
+def _driver_schedule(
+    driver: Path,
+    tops: tuple[str, ...],
+    rtl: tuple[Path, ...],
+    on: str,
+    seed: int,
+    flags: dict[str, Any],
+) -> Schedule:
+    from ...verify.regression.drivers import DriverTarget  # it imports cocotb
+
+    if not rtl or len(tops) != 1:
+        raise InputError("--driver needs --rtl FILES and one --top NAME")
+    rig = device_options.take_rig(tuple(file.absolute() for file in rtl), tops[0], flags)
+    if sizes := [name for name, size in flags.items() if size is not None]:
+        flag = sizes[0].replace("_", "-")
+        raise InputError(f"--{flag} sizes qmac's own tops; a driver's Datapath has its own sizes")
+    return Schedule(seed, [DriverTarget.of(rig, driver, on)])
 
 
 def _run(

@@ -8,7 +8,8 @@ import click
 from ....model import Format, QuantizeMethod, RequantizeMethod
 from ....model.formats import CODE_BITS, require_within
 from ....tb import Datapath
-from ...verify.vectors import KINDS, MANIFEST, VectorSet
+from ....tb.stimulus.datapath import KINDS
+from ...verify.vectors import MANIFEST, VectorSet
 from .. import options
 from ..inputs.numbers import INTEGER
 from ..options import diagnosis as shared
@@ -72,7 +73,7 @@ def command(output: Path, kinds: tuple[str, ...], layout: str, as_json: bool, **
         Format(8, signed=not take("unsigned_x")),
         Format(8, signed=not take("unsigned_w")),
         take("acc_bits"),
-        take("acc_overflow") or "saturate",
+        take("acc_overflow"),
         take("limits"),
     )
     vectors = VectorSet(datapath, tuple(dict.fromkeys(kinds or KINDS)), **flags)

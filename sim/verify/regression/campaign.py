@@ -18,6 +18,7 @@ from .streams.toggles import Toggles
 from .target import Target, Trial
 from .tasks import Batch, Outcome, Regression
 
+_HANG_SECONDS = 5
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -40,6 +41,11 @@ class Cause:
     shrunk: bool = False
     faults: Sequence[str] = ()
     """What would account for it, in words."""
+
+    @property
+    def hangs(self) -> bool:
+        """Whether each run of it would take too long to shrink it."""
+        return self.example.timed_out and self.outcomes[0].seconds > _HANG_SECONDS
 
     @property
     def shared_traits(self) -> list[str]:
@@ -85,7 +91,7 @@ class Campaign:
 
     def shrink(self) -> None:
         """Replace each saved failure with a minimal one."""
-        firsts = {c.outcomes[0]: c for c in self.causes.values() if not c.example.timed_out}
+        firsts = {cause.outcomes[0]: cause for cause in self.causes.values() if not cause.hangs}
         if not firsts:
             return
         with closing(self.workers.run(self.regression.minimize, firsts)) as finished:

@@ -18,6 +18,7 @@ KINDS = {
     "stream": "qmac.sim.verify.regression.streams.target:StreamTarget",
     "npu": "qmac.sim.verify.regression.npu:NpuTarget",
     "mac": "qmac.sim.verify.check.mac.target:MacTarget",
+    "driver": "qmac.sim.verify.regression.drivers:DriverTarget",
 }
 """The class of each kind of target, imported only when a file needs it."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from .target import Target, Trial
 
 DEFAULT_CASES = 1200
+DRIVER_CASES = 200
 
 _TURNS_PER_BUILD = 400  # after this many turns of the targets, they may get new sizes
 

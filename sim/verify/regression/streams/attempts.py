@@ -6,11 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from .....model import MatmulJob
 from .....rtl.ports import Build, Top
+from .....rtl.timing import cycles
 from .....tb import Mismatch, Scoreboard
 from .....tb.coverage.bins import sample
 from .....tb.coverage.facts import job_facts
 from .....tb.streams.packing import code_format
+from .....tb.streams.playback import Observation
 from ....engines import RtlEngine, SimulationError
 from ..failure import Failure
 from ..target import Attempt, Trial
@@ -27,6 +30,8 @@ _TELLING_AXES = (
 class StreamRunner:
     engine: RtlEngine
     top: Top
+    is_timed: bool = True
+    """Whether it is held to the model's count of cycles. A user's Verilog is not."""
 
     def attempt(self, trial: Trial) -> Attempt:
         board = self.engine.scoreboard = Scoreboard()
@@ -35,6 +40,8 @@ class StreamRunner:
             seen = self.engine.observe(trial.jobs, top, trial.traffic)
         except SimulationError as error:
             return Attempt(failure=Failure.of(error))
+        if not board.failures and (failure := self._mistimed(trial, seen)):
+            return Attempt(board.checked, 0, seen.cycles, failure)
         if not board.failures:
             return Attempt(
                 board.checked, 0, seen.cycles, None, sample(top, build, trial.jobs, seen)
@@ -43,6 +50,19 @@ class StreamRunner:
         wrong = _FLAGS.get(first.field) or ("codes" if code_format(first.job) else "accumulators")
         failure = Failure(f"the {top} gave wrong {wrong}", str(first), _traits(first, build))
         return Attempt(board.checked, board.mismatches, seen.cycles, failure)
+
+    def _mistimed(self, trial: Trial, seen: Observation) -> Failure | None:
+        """Generated Verilog that is never stalled takes just the cycles that the model gives."""
+        if trial.traffic.stall or not self.is_timed:
+            return None
+        shapes = [
+            (*j.x.shape, j.shape[1]) if isinstance(j, MatmulJob) else j.shape for j in trial.jobs
+        ]
+        due, taken = cycles(shapes, self.top, self.engine.build), [r.cycles for r in seen.results]
+        if due == taken:
+            return None
+        detail = f"jobs of shape {shapes}: the model gives {due} cycles, the RTL {taken}"
+        return Failure(f"the {self.top} took the wrong number of cycles", detail)
 
     @property
     def wave_files(self) -> Sequence[Path]:

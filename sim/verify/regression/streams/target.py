@@ -81,7 +81,7 @@ class StreamTarget(Target):
         kind = ToggleEngine if simulation.toggles else RtlEngine
         simulator, rtl, _, waves = simulation
         with kind(simulator, self.build, rtl=rtl, waves=waves) as engine:
-            yield StreamRunner(engine, self.top)
+            yield StreamRunner(engine, self.top, self.top not in engine.hardware.own_tops)
 
     def shrink_steps(self) -> Sequence[ShrinkStep]:
         return JOB_STEPS
