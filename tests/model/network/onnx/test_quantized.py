@@ -3,11 +3,12 @@
 import numpy as np
 import onnx
 import pytest
+from onnxruntime import InferenceSession
 
 from qmac.model.network import Plan, Samples, run_network, run_plan
 from qmac.model.network.compiled import load_if_worth
 from tests.model.network.onnx.builder import Graph, audio, cnn, quantized, resnet18, transformer
-from tests.model.network.onnx.oracle import infer, require_agreement, session
+from tests.model.network.onnx.oracle import infer, require_agreement, session, with_unsigned_weights
 
 STATIC_PRODUCTS = {cnn: 5, audio: 3, transformer: 8}
 MODES = [
@@ -214,3 +215,9 @@ def test_safe_bits_allow_for_any_zero_point_of_a_dynamic_input(tmp_path):
     path = g.save(tmp_path / "a.onnx", g.MatMulInteger(x, np.uint8([[100], [100]]), zero_point))
     mild, worst = (run_network(path, np.float32([x])).layers[1] for x in ([-1, 1], [1, 1]))
     assert mild.acc_bits_needed < mild.acc_bits_safe == worst.acc_bits_needed == 17
+
+
+def test_the_manuals_other_way_to_exact_answers(tmp_path):
+    path, inputs = quantized(tmp_path, transformer, "QDQ", per_channel=True)
+    [expected] = infer(InferenceSession(with_unsigned_weights(path)), inputs).values()
+    np.testing.assert_array_equal(run_network(path, inputs).output, expected[:, 0])
