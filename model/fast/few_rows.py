@@ -105,13 +105,13 @@ def needed_bits(x: Array, w: Array, bias: Array, at_least: int = 1) -> int:
     """`headroom.needed_bits`, by walking every sum. For wide `w` that is quicker than bounds."""
     # Half a step up, a sum's magnitude rounds down to the same number as its two's complement's.
     sums, peaks = np.full((len(x), w.shape[1]), 0.5, np.float32), np.zeros(w.shape[1], np.float32)
-    _walk(np.array(x, np.float32, order="C"), np.require(w, np.float32, "CW"), sums, peaks)
+    _walk(np.array(x, np.float32, order="C"), np.require(w, "f4", ["C", "W"]), sums, peaks)
     if (peak := int(peaks.max())) >= _EXACT_WITH_HALVES:
         return headroom.needed_bits(x, w, bias, at_least)
     return max(at_least, peak.bit_length() + 1, width_of(np.floor(sums, dtype=np.float64) + bias))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@numba.njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
 def _walk(x: Array, w: Array, sums: Array, peaks: Array) -> None:
     """Add `x @ w` to `sums` term by term, and keep each column's largest magnitude."""
     last, zero = len(w) - 1, np.float32(0)
