@@ -22,11 +22,9 @@ _FLATTEN = """
 {read}; hierarchy -top top; proc -norom; flatten -noscopeinfo
 memory_collect; memory_nordff; write_json {side}.json; design -reset
 """
-# Trimmed of their extensions, twin multipliers merge, and so never reach the solver.
-_PROVE = """
-read_json miter.json; opt_clean; opt_expr -keepdc; wreduce; opt_clean; opt_merge; opt_expr -keepdc
-opt_clean; tee -q -o proof.log sat -prove differs 0 -show-outputs -timeout 600
-"""
+# Twin multipliers merge here, and so never reach the solver, which would not finish.
+_SIMPLIFY = "read_json claims.json; opt_clean; opt_expr -keepdc; wreduce; opt_merge; opt_clean\n"
+_PROVE = "tee -q -a proof.log sat -prove differs 0 claim{}\n"
 
 
 def differences(component, folder, spoil=lambda verilog: verilog):
@@ -45,12 +43,11 @@ def differences(component, folder, spoil=lambda verilog: verilog):
     miter.pair_up(list(_registers(placed, names)), list(_memories(placed)))
     if miter.faults:
         return miter.faults
-    claims = miter.write(folder / "miter.json")
-    yosys(_PROVE, folder)
-    log = (folder / "proof.log").read_text()
-    if "no model found: SUCCESS" in log:
-        return []
-    return [claims[int(n)] for n in re.findall(r"\\claim(\d+) +1 ", log)] or [log]
+    claims = miter.write(folder / "claims.json")
+    (folder / "prove.ys").write_text(_SIMPLIFY + "".join(map(_PROVE.format, range(len(claims)))))
+    yosys("script prove.ys", folder)
+    verdicts = re.findall(r"SAT proof finished - .*: (\w+)", (folder / "proof.log").read_text())
+    return [name for name, verdict in zip(claims, verdicts, strict=True) if verdict != "SUCCESS"]
 
 
 def _ports(component, fragment):
@@ -64,15 +61,15 @@ def _ports(component, fragment):
     return ports
 
 
-def _scopes(placed, path=""):
-    yield path, placed
+def _scopes(placed, path="", standard_path=""):
+    yield path, standard_path, placed
     for instance, child in zip(placed.module.instances, placed.children, strict=True):
-        yield from _scopes(child, f"{path}{instance.name}.")
+        yield from _scopes(child, f"{path}{instance.name}.", f"{standard_path}{child.part.name}.")
 
 
 def _registers(top, standard_names):
     """Each printed register, with the standard wire and the bit at which it starts there."""
-    for path, placed in _scopes(top):
+    for path, _, placed in _scopes(top):
         registers = set(placed.module.registers)
         for net, variable in placed.variables.items():
             if variable in registers:
@@ -81,9 +78,9 @@ def _registers(top, standard_names):
 
 
 def _memories(top):
-    for path, placed in _scopes(top):
+    for path, standard_path, placed in _scopes(top):
         for name, memory in zip(placed.part.memories, placed.module.memories, strict=True):
-            yield path + memory.name, path + name
+            yield path + memory.name, standard_path + name
 
 
 class Netlist:
@@ -119,6 +116,8 @@ class Netlist:
                     mux = {"A": pins["Q"], "B": pins["D"], "S": pins["EN"], "Y": held}
                     self.logic.append(("$mux", {"WIDTH": len(held)}, mux))
                 self.next.update(zip(pins["Q"], held if "EN" in pins else pins["D"], strict=True))
+            elif cell["type"] == "$mul":
+                self.logic += _narrow_product(parameters, pins, numbers)
             else:
                 self.logic.append((cell["type"], parameters, pins))
 
@@ -204,43 +203,47 @@ class Miter:
         """Write one claim of each shape, so that 64 cells cost what one does. Give their names."""
         results = [(name, *self.cell("$ne", a, b, 1)) for name, a, b in self.claims]
         drivers = {bit: cell for cell in self.logic for bit in cell[2]["Y"]}
-        shapes = {}
+        names = {}
         for name, bit in results:
-            shape, cells = self.cone(bit, drivers)
-            shapes.setdefault(shape, (name, bit, cells))
-        names, bits, cones = zip(*shapes.values(), strict=True)
-        differs = self.cell("$ne", list(bits), ["0"], 1)
-        used = {id(cell): cell for cone in (*cones, self.logic[-1:]) for cell in cone}
-        cells = {
-            f"cell{index}": {
-                "type": kind,
-                "parameters": parameters,
-                "connections": {p: [self.same.get(b, b) for b in net] for p, net in pins.items()},
-            }
-            for index, (kind, parameters, pins) in enumerate(used.values())
-        }
-        read = {b for cell in cells.values() for net in cell["connections"].values() for b in net}
-        free = sorted(read - drivers.keys() - {"0", "1", *differs})
-        outputs = {f"claim{n}": [bit] for n, bit in enumerate(bits)} | {"differs": differs}
-        ports = {name: {"direction": "output", "bits": net} for name, net in outputs.items()}
-        ports |= {"free": {"direction": "input", "bits": free}} if free else {}
-        file.write_text(json.dumps({"modules": {"miter": {"ports": ports, "cells": cells}}}))
-        return names
+            names.setdefault(json.dumps(self.cone(bit, drivers)), name)
+        modules = ", ".join(f'"claim{n}": {module}' for n, module in enumerate(names))
+        file.write_text(f'{{"modules": {{{modules}}}}}')
+        return list(names.values())
 
     def cone(self, root, drivers):
-        """The logic behind a bit: as text with its bits numbered afresh, and as cells."""
-        numbers, cells, shape = {"0": "0", "1": "1"}, [drivers[root]], []
-        seen = {id(cells[0])}
-        for kind, parameters, pins in cells:  # grows
-            bits = [self.same.get(bit, bit) for net in pins.values() for bit in net]
-            shape.append(
-                (kind, parameters, [*pins], [numbers.setdefault(b, len(numbers)) for b in bits])
-            )
-            for cell in filter(None, map(drivers.get, bits)):
-                if id(cell) not in seen:
-                    seen.add(id(cell))
-                    cells.append(cell)
-        return repr(shape), cells
+        """The logic behind a bit, as a module with its bits numbered afresh."""
+        numbers, cells = {"0": "0", "1": "1", root: 2}, {}
+        found, seen = [drivers[root]], {id(drivers[root])}
+        for kind, parameters, pins in found:  # grows
+            nets = {pin: [self.same.get(bit, bit) for bit in net] for pin, net in pins.items()}
+            for bit in (bit for net in nets.values() for bit in net if bit not in numbers):
+                numbers[bit] = len(numbers)
+                if (driver := drivers.get(bit)) and id(driver) not in seen:
+                    seen.add(id(driver))
+                    found.append(driver)
+            nets = {pin: [numbers[bit] for bit in net] for pin, net in nets.items()}
+            cells[f"$c{len(cells)}"] = {"type": kind, "parameters": parameters, "connections": nets}
+        free = [n for bit, n in numbers.items() if bit not in drivers and bit not in ("0", "1")]
+        ports = {"differs": {"direction": "output", "bits": [2]}}
+        ports |= {"free": {"direction": "input", "bits": free}} if free else {}
+        return {"ports": ports, "cells": cells}
+
+
+def _narrow_product(parameters, pins, numbers):
+    """A multiplier as two cells: the narrowest that is exact, and the extension of its product."""
+    width, factors, exact, signed = len(pins["Y"]), {}, 0, False
+    for pin in "AB":
+        top = pins[pin][-1] if int(parameters[f"{pin}_SIGNED"], 2) else "0"
+        factors[pin] = bits = (pins[pin] + [top] * width)[:width]
+        while len(bits) > 1 and bits[-1] == bits[-2]:
+            bits.pop()
+        exact += len(bits) - (bits[-1] == "0" and len(bits) > 1)
+        signed |= bits[-1] != "0"
+    product = [next(numbers) for _ in range(exact)]
+    sizes = {f"{pin}_WIDTH": len(bits) for pin, bits in factors.items()} | {"Y_WIDTH": exact}
+    yield "$mul", sizes | {"A_SIGNED": 1, "B_SIGNED": 1}, factors | {"Y": product}
+    sizes = {"A_WIDTH": exact, "Y_WIDTH": width}
+    yield "$pos", sizes | {"A_SIGNED": int(signed)}, {"A": product, "Y": pins["Y"]}
 
 
 def _interface(netlist):
