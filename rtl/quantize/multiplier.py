@@ -32,8 +32,10 @@ class Multiplier(wiring.Component):
         held = new_stage("held", settings)
         a, a_again = (_own_register(i.a, name) for name in ("held_a", "held_a_again"))
         b, b_again = (_own_register(i.b, name) for name in ("held_b", "held_b_again"))
+        # They load on every clock: a shared enable would pull them away from their blocks.
+        m.d.sync += [a.eq(i.a), a_again.eq(i.a), b.eq(i.b), b_again.eq(i.b)]
         with advance(m, i, held):
-            m.d.sync += [a.eq(i.a), a_again.eq(i.a), b.eq(i.b), b_again.eq(i.b)]
+            pass
 
         products = {
             "low_low": _low(a) * _low(b),

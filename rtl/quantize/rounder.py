@@ -50,8 +50,6 @@ class Rounder(wiring.Component):
         with advance(m, halves, decided):
             m.d.sync += decided.floor.eq(floor)
             with m.Switch(halves.settings.rounding):
-                with m.Case(RoundingMode.FLOOR):
-                    m.d.sync += decided.up.eq(0)
                 with m.Case(RoundingMode.TOWARD_ZERO):
                     m.d.sync += decided.up.eq(negative & (half | rest))
                 with m.Case(RoundingMode.HALF_UP):
@@ -60,6 +58,8 @@ class Rounder(wiring.Component):
                     m.d.sync += decided.up.eq(half & (rest | ~negative))
                 with m.Case(RoundingMode.HALF_EVEN):
                     m.d.sync += decided.up.eq(half & (rest | odd))
+                with m.Default():  # FLOOR, and the numbers that are no rounding at all
+                    m.d.sync += decided.up.eq(0)
 
         with advance(m, decided, o):
             m.d.sync += o.value.eq(decided.floor + (decided.settings.zero_point + decided.up))
