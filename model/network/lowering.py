@@ -4,8 +4,9 @@ from collections.abc import Callable
 from copy import copy
 from functools import lru_cache
 from itertools import product
-from math import ceil
+from math import ceil, prod
 from typing import NamedTuple, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ..grouped import GroupedMatmul
 from ..jobs import Job, MatmulJob
 from .operators import Operator
 from .ops.elementwise import Quantize
-from .ops.mac_layers import Convolution, Depthwise, MacLayer, MatMul
+from .ops.mac_layers import Convolution, Depthwise, MacLayer
 from .windows import Slide, Window, as_images
 from .workloads import Workload
 
@@ -39,17 +40,30 @@ class Lowered(NamedTuple):
     """From the job's codes or flags to the layer's output in order."""
 
 
+class _Lowering(NamedTuple):
+    """All that does not depend on the input's values, so that a layer is checked only once."""
+
+    like: MatmulJob
+    """The job, with zeros for its `x`."""
+    rows_of: Callable[[Array], Array]
+    arrange: Callable[[Array], Array] = np.asarray
+
+
+_lowerings = WeakKeyDictionary[MacLayer, dict[object, _Lowering]]()
+
+
 def lower(operator: Operator, x: Array, array: ArraySize | None) -> Lowered | None:
     """The job that computes the operator on `x`, or None if the hardware has no part in it."""
-    if isinstance(operator, Depthwise):
-        return _lower_depthwise(operator, as_images(x), array)
-    if isinstance(operator, Convolution):
-        return _lower_convolution(operator, as_images(x))
-    if isinstance(operator, MatMul):
-        return Lowered(_job(operator, x.reshape(1, -1, operator.depth), operator.w))
     if isinstance(operator, Quantize):
         return Lowered(operator.job(x))
-    return None
+    if not isinstance(operator, MacLayer):
+        return None
+    known, key = _lowerings.setdefault(operator, {}), (x.shape, x.dtype, array)
+    if key not in known:
+        known[key] = _lowering(operator, x, array)
+    like, rows_of, arrange = known[key]
+    set_fields(job := copy(like), x=rows_of(x).reshape(like.x.shape))
+    return Lowered(job, arrange)
 
 
 def matmul_shapes(work: Workload, array: ArraySize) -> list[tuple[int, int, int]]:
@@ -66,6 +80,24 @@ def matmul_shapes(work: Workload, array: ArraySize) -> list[tuple[int, int, int]
     return [(images * rows * per_row, depth, columns)] * work.groups
 
 
+def _lowering(layer: MacLayer, x: Array, array: ArraySize | None) -> _Lowering:
+    if isinstance(layer, Depthwise):
+        return _lower_depthwise(layer, as_images(x), array)
+    w, groups = layer.w.reshape(layer.depth, layer.channels), getattr(layer, "groups", 1)
+    rows = prod(layer.output_shape(x.shape)[:-1])
+    job = _job(layer, np.broadcast_to(x.dtype.type(0), (groups, rows, layer.depth)), w)
+    if not isinstance(layer, Convolution):
+        return _Lowering(job, np.asarray)
+    window, fill = layer.window, layer.x_zero_point
+
+    def rows_of(x: Array) -> Array:
+        """A matrix for each group, with a row for each output position."""
+        windows = window.over(window.pad(as_images(x), fill))
+        return windows.reshape(*windows.shape[:5], groups, -1).transpose(5, 0, 1, 2, 3, 4, 6)
+
+    return _Lowering(job, rows_of)
+
+
 def _job(layer: MacLayer, x: Array, w: Array, channels: Array | None = None) -> MatmulJob:
     """`x` has a matrix for each group. `channels` are the layer's, for each column of `w`."""
 
@@ -79,14 +111,6 @@ def _job(layer: MacLayer, x: Array, w: Array, channels: Array | None = None) -> 
     rest = (by_column(layer.w_zero_point), by_column(layer.bias), output)
     kind, x = (MatmulJob, x[0]) if len(x) == 1 else (GroupedMatmul, x)
     return kind(x, w, layer.x_zero_point, *rest, layer.acc_bits, layer.acc_overflow)
-
-
-def _lower_convolution(layer: Convolution, images: Array) -> Lowered:
-    """A matmul for each group, with a row for each output position."""
-    groups, windows = layer.groups, layer.window.over(layer.window.pad(images, layer.x_zero_point))
-    x = np.moveaxis(windows.reshape(*windows.shape[:5], groups, -1), 5, 0)
-    w = layer.w.reshape(layer.depth, layer.channels)
-    return Lowered(_job(layer, x.reshape(groups, -1, layer.depth), w))
 
 
 class _Run(NamedTuple):
@@ -140,7 +164,7 @@ def _best_patch(
     return min(fitting, key=cycles)
 
 
-def _lower_depthwise(layer: Depthwise, images: Array, array: ArraySize | None) -> Lowered:
+def _lower_depthwise(layer: Depthwise, images: Array, array: ArraySize | None) -> _Lowering:
     """A matmul for each input channel. Its rows are patches, and its columns a patch's outputs.
 
     k runs over the cells under a patch, row by row, with weight 0 where an output does not read
@@ -150,10 +174,12 @@ def _lower_depthwise(layer: Depthwise, images: Array, array: ArraySize | None) -
     down, across = _best_patch(layer.window, images.shape[:3], multiplier, array)
     patch, depth = down.outputs * across.outputs, len(down.cells) * len(across.cells)
 
-    window = Window(down.slide, across.slide)
-    cells = window.over(window.pad(images, layer.x_zero_point))[:, : down.runs, : across.runs]
-    cells = cells[:, :, :, down.cells[:, None], across.cells]
-    x = np.moveaxis(cells, 5, 0).reshape(channels, -1, depth)
+    window, fill, count = Window(down.slide, across.slide), layer.x_zero_point, len(images)
+    height, width = layer.window.outputs(*images.shape[1:3])
+
+    def rows_of(x: Array) -> Array:
+        cells = window.over(window.pad(as_images(x), fill))[:, : down.runs, : across.runs]
+        return cells[:, :, :, down.cells[:, None], across.cells].transpose(5, 0, 1, 2, 3, 4)
 
     taps = np.empty(np.add(layer.w.shape, [1, 1, 0]), layer.w.dtype)
     taps[...], taps[:-1, :-1] = layer.w_zero_point, layer.w  # tap -1 finds weight 0
@@ -166,9 +192,9 @@ def _lower_depthwise(layer: Depthwise, images: Array, array: ArraySize | None) -
             -1, down.runs, across.runs, channels, down.outputs, across.outputs, multiplier
         )
         whole = patches.transpose(0, 1, 4, 2, 5, 3, 6).reshape(
-            len(images), down.runs * down.outputs, -1, layer.channels
+            count, down.runs * down.outputs, -1, channels * multiplier
         )
-        height, width = layer.window.outputs(*images.shape[1:3])
         return whole[:, :height, :width]
 
-    return Lowered(_job(layer, x, w, columns.ravel()), arrange)
+    x = np.broadcast_to(images.dtype.type(0), (channels, count * down.runs * across.runs, depth))
+    return _Lowering(_job(layer, x, w, columns.ravel()), rows_of, arrange)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -54,7 +54,8 @@ def offload(
 ) -> Offloaded | None:
     """None if the engine does not take these calls. Each `y` has the shape of the model's."""
     given = [Call(_for_hardware(operator), operands) for operator, operands in calls]
-    if isinstance(engine, LayerEngine):
+    if hasattr(engine, "run_layer"):  # isinstance of a protocol takes as long as a small layer
+        engine = cast(LayerEngine, engine)
         if not all(engine.takes(*call) for call in given):
             return None
         done = Offloaded([engine.run_layer(*call) for call in given])
