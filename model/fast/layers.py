@@ -22,6 +22,12 @@ def _as_floats(codes: Array, start: int, count: int, sign: int, out: Array, plac
 
 
 @kernel
+def _peak(acc: np.int32) -> np.int32:
+    """The number from 0 up that needs as many bits."""
+    return np.int32(acc ^ np.int32(acc >> 31))
+
+
+@kernel
 def _padded(image: Array, sign: int, fill: int, down: Slide, across: Slide, phases: int) -> Array:
     """Float32 (rows, phases, columns, channels): column c is number c // phases of its phase."""
     height, width, channels = image.shape
@@ -67,9 +73,19 @@ def window_rows(
 
 @kernel
 def depthwise_sums(
-    images: Array, sign: int, fill: int, down: Slide, across: Slide, taps: Array, out: Array
+    images: Array,
+    sign: int,
+    fill: int,
+    down: Slide,
+    across: Slide,
+    taps: Array,
+    out: Array,
+    peaks: Array | None = None,
 ) -> None:
-    """Into float32 (images, rows, columns, channels). Each of `taps` is repeated along a row."""
+    """Into float32 (images, rows, columns, channels). Each of `taps` is repeated along a row.
+
+    With `peaks`, the codes are centred, and it keeps a row's highest running sums, as `_peak`s.
+    """
     u, sums, weights = np.uint64, out.reshape(-1), taps.reshape(-1)
     channels, length, stride = images.shape[3], taps.shape[2], across[1]
     sums[:] = 0
@@ -79,13 +95,49 @@ def depthwise_sums(
         cells, line = padded.reshape(-1), padded.shape[2] * channels
         for row in range(out.shape[1]):
             place = (image * out.shape[1] + row) * length
-            for j in range(across[0]):
-                column, phase = divmod(j * across[2], stride)
-                for i in range(down[0]):
+            for i in range(down[0]):
+                for j in range(across[0]):
+                    column, phase = (
+                        (j * across[2], 0) if stride == 1 else divmod(j * across[2], stride)
+                    )
                     source = ((row * down[1] + i * down[2]) * stride + phase) * line
                     source, tap = source + column * channels, (i * across[0] + j) * length
                     for k in range(length):
-                        sums[u(place + k)] += cells[u(source + k)] * weights[u(tap + k)]
+                        if peaks is None:
+                            sums[u(place + k)] += cells[u(source + k)] * weights[u(tap + k)]
+                        else:
+                            term = (cells[u(source + k)] - np.float32(fill)) * weights[u(tap + k)]
+                            sums[u(place + k)] += term
+                            peaks[k] = max(peaks[k], _peak(np.int32(sums[u(place + k)])))
+
+
+@kernel
+def matmul_sums(x: Array, zero_point: int, w: Array, out: Array, peaks: Array) -> None:
+    """`(x - zero_point) @ w` into int32 (N, M), term by term, with the highest running `_peak`s.
+
+    The loops run along the rows, as many at a time as `peaks` is long.
+    """
+    u, i4, depth = np.uint64, np.int32, len(w)
+    columns = np.zeros((depth + 3, len(peaks)), i4)  # zeros fill up the last four terms
+    weights = np.zeros(depth + 3, i4)
+    for top in range(0, len(x), len(peaks)):
+        rows = min(len(peaks), len(x) - top)
+        for i in range(rows):
+            for k in range(depth):
+                columns[k, i] = i4(x[u(top + i), k]) - i4(zero_point)
+        for j in range(w.shape[1]):
+            weights[:depth] = w[:, j]
+            sums = out[j, top : top + rows]
+            sums[:] = 0
+            for k in range(0, depth, 4):
+                xs = columns[k], columns[k + 1], columns[k + 2], columns[k + 3]
+                ws = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+                for i in range(rows):
+                    acc, peak = sums[i], peaks[i]
+                    for term in range(4):
+                        acc = i4(acc + xs[term][i] * ws[term])
+                        peak = max(peak, _peak(acc))
+                    sums[i], peaks[i] = acc, peak
 
 
 @kernel

@@ -13,7 +13,7 @@ import numpy as np
 from ..accumulation import accumulate
 from ..arrays import BLOCK, Array
 from ..fast import EXACT_IN_FLOAT32, BlockRequantizer, needed_bits, sum_products
-from ..formats import Format
+from ..formats import INT32, Format
 from ..headroom import extreme_sums, width_of
 from ..overflow import Flagged
 from .compiled import loops, short_loops
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _BLOCK_OUTPUTS = 2 * BLOCK
 _BLOCK_OPERANDS = 6 * BLOCK
 _LARGEST_CODE = 255
+_ROWS_IN_STEP = 128
 # With so few rows against so many weights, a compiled product beats BLAS.
 _FEW_ROWS, _MANY_WEIGHTS = 48, 1 << 16
 _MANY_CHANNELS = 64  # enough for a compiled loop along them to run in vectors
@@ -150,6 +151,13 @@ class Kernel:
         return y, overflowed, acc_overflowed
 
     def needed_bits(self, images: Array, at_least: int) -> int:
+        if at_least >= self.safe_bits:
+            return at_least
+        # The compiled loops hold running sums in 32 bits, and need some rows to work along.
+        rows = len(images) * self._outputs[0] * self._outputs[1]
+        fits = _LARGEST_CODE * self._layer.weights.heaviest <= INT32.qmax and rows >= _FEW_ROWS
+        if (fast := loops()) and fits and (self._compilable or self._pointwise):
+            return max(at_least, self._compiled_bits(fast, images))
         walks = loops() and self._groups == 1 and len(self._bias) >= _MANY_CHANNELS
         find = short_loops().needed_bits if walks else needed_bits
         for windows in self._blocks(images):
@@ -210,21 +218,48 @@ class Kernel:
 
     def _compiled_sums(self, fast: Any, images: Array) -> Iterator[Array]:
         """As `_exact_sums` of each block."""
-        if self._multiplier and self._multiplier > 1:
-            images = images.repeat(self._multiplier, axis=3)
-        codes = (images if images.flags.carray else images.copy()).view(np.uint8)
-        (rows, columns), stretch = self._outputs, self._layer.weights.stretch
-        for first in range(0, len(codes), self._images_at_once):
-            some = codes[first : first + self._images_at_once]
-            if self._multiplier:
-                sums = np.empty((len(some), rows, columns, len(self._bias)), np.float32)
-                fast.depthwise_sums(some, *self._way, self._row_of_taps, sums)
-                yield sums
-                continue
+        if self._multiplier:
+            return self._compiled_depthwise(fast, images)
+        stretch = self._layer.weights.stretch
+        return (_product(x, self._w, stretch) for x in self._compiled_rows(fast, images))
+
+    def _compiled_bits(self, fast: Any, images: Array) -> int:
+        ends = []
+        if self._multiplier:
+            peaks = np.zeros(self._row_of_taps.shape[2], np.int32)
+            for sums in self._compiled_depthwise(fast, images, peaks):
+                by_column = sums.reshape(-1, len(peaks))
+                ends += [by_column.min(axis=0), by_column.max(axis=0)]
+        else:
+            peaks = np.zeros(_ROWS_IN_STEP, np.int32)
+            for x in self._compiled_rows(fast, images):
+                sums = np.empty((len(self._bias), len(x)), np.int32)
+                fast.matmul_sums(x, self._way[1], self._w, sums, peaks)
+                ends += [sums.min(axis=1), sums.max(axis=1)]
+        last = np.array(ends, np.int64).reshape(-1, len(self._bias)) + self._bias
+        return max(width_of(peaks), width_of(last))
+
+    def _compiled_rows(self, fast: Any, images: Array) -> Iterator[Array]:
+        """Each block's windows, as float32 rows."""
+        rows, columns = self._outputs
+        for some in self._as_bytes(images):
             for top in range(0, rows, self._rows_at_once):
                 shape = (len(some), min(self._rows_at_once, rows - top), columns, len(self._w))
                 fast.window_rows(some, *self._way, top, windows := np.empty(shape, np.float32))
-                yield _product(windows.reshape(-1, len(self._w)), self._w, stretch)
+                yield windows.reshape(-1, len(self._w))
+
+    def _compiled_depthwise(self, fast: Any, images: Array, *peaks: Array) -> Iterator[Array]:
+        if self._multiplier and self._multiplier > 1:
+            images = images.repeat(self._multiplier, axis=3)
+        for some in self._as_bytes(images):
+            sums = np.empty((len(some), *self._outputs, len(self._bias)), np.float32)
+            fast.depthwise_sums(some, *self._way, self._row_of_taps, sums, *peaks)
+            yield sums
+
+    def _as_bytes(self, images: Array) -> list[Array]:
+        codes = (images if images.flags.carray else images.copy()).view(np.uint8)
+        starts = range(0, len(codes), self._images_at_once)
+        return [codes[first : first + self._images_at_once] for first in starts]
 
     def _bounded_sums(self, windows: Array) -> Flagged:
         """The accumulators, bias included, where some may overflow."""

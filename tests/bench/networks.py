@@ -1,5 +1,6 @@
 """Whole networks: the model against LiteRT's reference kernels, and the RTL on Verilator."""
 
+import json
 import subprocess
 import sys
 from functools import partial
@@ -35,7 +36,7 @@ def comparisons():
         yield from on_verilator(engine)
         yield from clock_rates(engine)
     engine.scoreboard.require_agreement()
-    yield two_workers()
+    yield from two_workers()
 
 
 def prepared(name, batch, engine=None):
@@ -90,16 +91,23 @@ def clock_rates(engine):
 
 
 def two_workers():
-    """The whole command, from its start."""
+    """The whole command from its start, and the time that it reports for the samples."""
     with TemporaryDirectory() as folder:
         samples = Path(folder, "x.npy")
         np.save(samples, prepared("ic_resnet8", 16)[0])
         run = [Path(sys.executable).with_name("qmac"), "run", FOLDER / "ic_resnet8.tflite"]
-        run += ["--input", samples, "--on", "verilator", "--jobs"]
-        two, one = (
-            partial(subprocess.run, [*run, jobs], check=True, capture_output=True) for jobs in "21"
-        )
-        return speedup("16 samples of ResNet-8, 2 workers", two, one, "1 worker", 1.7, rounds=3)
+        run += ["--input", samples, "--on", "verilator", "--json", "--jobs"]
+        reported = {"2": [], "1": []}
+
+        def command(jobs):
+            printed = subprocess.run([*run, jobs], check=True, capture_output=True).stdout
+            reported[jobs].append(json.loads(printed)["seconds"])
+
+        measure, both = "16 samples of ResNet-8, 2 workers", [partial(command, j) for j in reported]
+        yield speedup(f"{measure}: the whole command", *both, "1 worker", 1.7, rounds=3)
+    two, one = map(min, reported.values())
+    figures = f"{two:.2f} s", f"1 worker: {one:.2f} s", f"{one / two:.2f}x"
+    yield Comparison(f"{measure}: after starting", *figures, "1.7x", one / two >= 1.7)
 
 
 def utilization(name, batch, operator, engine, target=None):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from qmac.model.network import parse_network, run_network
-from qmac.model.network.ops.mac_layers import convolution
+from qmac.model.network.ops.mac_layers import Depthwise, MatMul, convolution
 from qmac.model.network.windows import Slide, Window
 from tests.model.network import layers
 from tests.model.network.runtimes import random_codes, random_inputs
@@ -43,6 +43,18 @@ def test_windows_of_any_geometry(both_ways, type, depthwise, monkeypatch):
         layer = convolution(w, Window(*slides), channels if depthwise else 1, **fields)
         compiled, plain = both_ways(lambda layer=layer, x=x: layer.compute(x).values)
         np.testing.assert_array_equal(compiled, plain, strict=True)
+        assert len(set(both_ways(lambda layer=layer, x=x: layer.needed_bits(x)))) == 1
+
+
+@pytest.mark.parametrize(("code", "bits"), [(64, 16), (-64, 15), (63, 15)])
+def test_the_bits_needed_count_sums_that_later_cancel(both_ways, code, bits):
+    """The sum goes to 256 times the code, and back to 0."""
+    w, x = np.int8([0] * 3 + [64] * 4 + [-64] * 4), np.full((200, 11), 5, np.int8)
+    x[-1] = code + 5
+    dense = MatMul(w=w[:, None], x_zero_point=5)
+    depthwise = Depthwise(w=w[None, :, None], window=Window(across=Slide(11)), x_zero_point=5)
+    assert both_ways(lambda: dense.needed_bits(x)) == (bits, bits)
+    assert both_ways(lambda: depthwise.needed_bits(x[:, None, :, None])) == (bits, bits)
 
 
 def test_layers_and_their_counts(both_ways):
