@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from .kernels import kernel
+from .kernels import requantize_rows as requantize_rows
 
 Slide = tuple[int, int, int, int, int]
 """Taps, stride, dilation, and the padding before and after."""

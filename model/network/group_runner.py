@@ -147,11 +147,11 @@ class GroupRunner:
     ) -> tuple[int, Work]:
         """The MACs, and the calls that an engine would get. Only the shapes decide these."""
         key = node, group.on_engine, *[x.shape for x in operands]
-        if key not in self.plan.work:
+        if (known := self.plan.work.get(key)) is None:
             sums = [(o, x) for o, (x, *_) in expansion.calls if isinstance(o, MacLayer)]
             work = work_of(operator, operands, expansion, group.on_engine)
-            self.plan.work[key] = sum(layer.macs(x.shape) for layer, x in sums), work
-        return self.plan.work[key]
+            known = self.plan.work[key] = sum(layer.macs(x.shape) for layer, x in sums), work
+        return known
 
     def _output(
         self, expansion: Expansion, model: list[Computed], layer: Layer, group: Group, run: Run

@@ -4,6 +4,7 @@ All that does not depend on the input is worked out once, and the input goes thr
 that stay in the cache.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -84,6 +85,9 @@ class Kernel:
         bias = self._offset if self._safe else 0
         self._requantizer = layer.output and BlockRequantizer(layer.output, bias=bias)
 
+        self._size = math.prod(self.shape)
+        self._y_type = np.dtype(layer.output.format.dtype if layer.output else np.int32)
+
         # With no window to walk, a cast and BLAS are all there is to do.
         exact_taps = not self._multiplier or layer.weights.stretch == layer.depth
         self._pointwise = self._window == Window() and not self._multiplier and self._groups == 1
@@ -128,7 +132,7 @@ class Kernel:
 
     def __call__(self, images: Array) -> tuple[Array, int, int]:
         """The output's elements, and how many of its codes and accumulators overflowed."""
-        fast, blocks, overflowed, acc_overflowed = loops(), [], 0, 0
+        fast, acc_overflowed = loops(), 0
         if not self._safe:
             bounded = list(map(self._bounded_sums, self._blocks(images)))
             acc_overflowed = sum(count(block.overflowed) for block in bounded)
@@ -139,15 +143,18 @@ class Kernel:
             sums = self._compiled_sums(fast, images)
         else:
             sums = map(self._exact_sums, self._blocks(images, centre=False))
+
+        y, done, overflowed = np.empty(len(images) * self._size, self._y_type), 0, 0
         for acc in sums:
-            acc = acc.reshape(-1, len(self._bias))
-            if self._requantizer:
-                acc, more = self._requantizer.counted(acc, fast is not None)
-                overflowed += more
-            elif self._safe:
-                acc = acc.astype(np.int32, copy=False) + self._offset
-            blocks.append(acc)
-        y = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+            block, done = y[done : done + acc.size], done + acc.size
+            if self._requantizer and fast:
+                overflowed += fast.requantize_rows(acc.ravel(), *self._requantizer.constants, block)
+            elif self._requantizer:
+                codes, more = self._requantizer.counted(acc, compiled=False)
+                block[:], overflowed = codes.ravel(), overflowed + more
+            else:
+                rows = acc.reshape(-1, len(self._bias)).astype(np.int32, copy=False)
+                np.add(rows, self._offset if self._safe else 0, out=block.reshape(rows.shape))
         return y, overflowed, acc_overflowed
 
     def needed_bits(self, images: Array, at_least: int) -> int:

@@ -89,7 +89,7 @@ class MacLayer(Operator):
 
     def differences(self, *operands: Array) -> list[str]:
         [x], stage = operands, self.output
-        if stage and self._scales_up and c_overflows(self._kernel(x)[0].extremes, stage).any():
+        if self._scales_up and stage and c_overflows(self._kernel(x)[0].extremes, stage).any():
             acc = self.changed(output=None).compute(x).values
             return sentences(requantize_differences(acc, stage, stage.profile))
         return []
