@@ -9,17 +9,26 @@ import numpy as np
 from ..arrays import Array
 from .kernels import kernel
 from .kernels import requantize_rows as requantize_rows
+from .tiles import COLUMNS, ROWS, add_tile
 
 Slide = tuple[int, int, int, int, int]
 """Taps, stride, dilation, and the padding before and after."""
+Way = tuple[int, int, Slide, Slide]
+"""The `sign` of `_lay_out`, the code to pad with, and the slides down and across."""
 
 
-@kernel
-def _as_floats(codes: Array, start: int, count: int, sign: int, out: Array, place: int) -> None:
-    """`sign` is 128 for the bytes of int8, and 0 for uint8."""
-    u, i4 = np.uint64, np.int32
-    for j in range(count):
-        out[u(place + j)] = np.float32(i4(i4(codes[u(start + j)] ^ sign) - i4(sign)))
+def packed(w: Array, offsets: Array) -> tuple[Array, Array]:
+    """The `pairs` and `w` that `add_tile` takes, for (K, N) weights whose cells lie at `offsets`.
+
+    Terms pair up within a run of neighbouring cells. Weight 0 fills up what is left over.
+    """
+    run = int(np.argmax(np.diff(offsets, append=-1) != 1)) + 1
+    run = run if len(offsets) % run == 0 and (np.diff(offsets.reshape(-1, run)) == 1).all() else 1
+    channels = w.shape[1]
+    whole = np.zeros((len(w) // run, run + run % 2, channels + -channels % COLUMNS), np.int16)
+    whole[:, :run, :channels] = w.reshape(-1, run, channels)
+    tiles = whole.reshape(-1, 2, whole.shape[2] // COLUMNS, COLUMNS).transpose(2, 0, 3, 1)
+    return offsets.reshape(-1, run)[:, ::2].flatten(), np.array(tiles, order="C")
 
 
 @kernel
@@ -29,73 +38,78 @@ def _peak(acc: np.int32) -> np.int32:
 
 
 @kernel
-def _padded(image: Array, sign: int, fill: int, down: Slide, across: Slide, phases: int) -> Array:
-    """Float32 (rows, phases, columns, channels): column c is number c // phases of its phase."""
-    height, width, channels = image.shape
-    rows, columns = down[3] + height + down[4], -(-(across[3] + width + across[4]) // phases)
-    padded = np.full((rows, phases, columns, channels), fill, np.float32)
-    codes, out = image.reshape(-1), padded.reshape(-1)
+def _lay_out(image: Array, sign: int, top: int, left: int, padded: Array) -> None:
+    """Into (rows, phases, columns, channels), where column c is number c // phases of its phase.
+
+    `sign` is 128 for the bytes of int8, and 0 for uint8.
+    """
+    u, i4, codes, out = np.uint64, np.int32, image.reshape(-1), padded.reshape(-1)
+    (height, width, channels), (_, phases, columns, _) = image.shape, padded.shape
     run = width if phases == 1 else 1
     for row in range(height):
-        column, phase = divmod(across[3], phases)
+        column, phase = divmod(left, phases)
         for first in range(0, width, run):
-            place = (((down[3] + row) * phases + phase) * columns + column) * channels
-            _as_floats(codes, (row * width + first) * channels, run * channels, sign, out, place)
+            source = (row * width + first) * channels
+            place = (((top + row) * phases + phase) * columns + column) * channels
+            for j in range(run * channels):
+                out[u(place + j)] = i4(i4(codes[u(source + j)] ^ sign) - i4(sign))
             column, phase = (column + 1, 0) if phase + 1 == phases else (column, phase + 1)
-    return padded
 
 
 @kernel
-def window_rows(
-    images: Array, sign: int, fill: int, down: Slide, across: Slide, top: int, out: Array
-) -> None:
-    """The windows from output row `top` on, into float32 (images, rows, columns, K)."""
-    u, flat, place, channels = np.uint64, out.reshape(-1), 0, images.shape[3]
-    pieces, length = (1, across[0] * channels) if across[2] == 1 else (across[0], channels)
-    # Only the input rows that these windows reach are converted.
-    first = top * down[1] - down[3]
-    last = first + (out.shape[1] - 1) * down[1] + (down[0] - 1) * down[2] + 1
-    start = min(max(first, 0), images.shape[1])
-    stop = max(min(last, images.shape[1]), start)
-    band = (down[0], down[1], down[2], max(start - first, 0), max(last - max(stop, first), 0))
-    for image in range(len(images)):
-        padded = _padded(images[image, start:stop], sign, fill, band, across, 1)
-        cells, line = padded.reshape(-1), padded.shape[2] * channels
-        for row in range(out.shape[1]):
-            for column in range(out.shape[2]):
-                corner = row * down[1] * line + column * across[1] * channels
-                for tap in range(down[0]):
-                    for piece in range(pieces):
-                        source = corner + tap * down[2] * line + piece * across[2] * channels
-                        for j in range(length):
-                            flat[u(place + j)] = cells[u(source + j)]
-                        place += length
+def _windows(
+    images: Array, sign: int, fill: int, down: Slide, across: Slide, top: int, rows: int
+) -> tuple[Array, Array, int]:
+    """For `rows` of outputs from `top` on: int16 cells, each window's first, and how many."""
+    count, height, width, channels = images.shape
+    first, reach = top * down[1] - down[3], (rows - 1) * down[1] + (down[0] - 1) * down[2] + 1
+    start = min(max(first, 0), height)
+    stop, line = max(min(first + reach, height), start), across[3] + width + across[4]
+    columns = (line - (across[0] - 1) * across[2] - 1) // across[1] + 1
+    size, windows = reach * line * channels, count * rows * columns
+    cells = np.full(count * size + 1, fill, np.int16)  # the last pair may reach one further
+    corners = np.zeros(windows + ROWS, np.intp)
+    for image in range(count):
+        padded = cells[image * size : (image + 1) * size].reshape(reach, 1, line, channels)
+        _lay_out(images[image, start:stop], sign, start - first, across[3], padded)
+        for row in range(rows):
+            for column in range(columns):
+                corner = image * size + (row * down[1] * line + column * across[1]) * channels
+                corners[(image * rows + row) * columns + column] = corner
+    return cells, corners, windows
 
 
 @kernel
-def depthwise_sums(
-    images: Array,
-    sign: int,
-    fill: int,
-    down: Slide,
-    across: Slide,
-    taps: Array,
-    out: Array,
-    peaks: Array | None = None,
-) -> None:
-    """Into float32 (images, rows, columns, channels). Each of `taps` is repeated along a row.
+def convolution_sums(
+    images: Array, way: Way, top: int, rows: int, pairs: Array, w: Array, channels: int
+) -> Array:
+    """The int32 sums of `rows` of outputs from `top` on, end to end. `w` is `packed`."""
+    cells, corners, windows = _windows(images, *way, top, rows)
+    sums = np.empty((windows + ROWS) * channels + COLUMNS, np.int32)
+    # A last tile that is too wide spills into the next row, so the others come after it.
+    for column in range((len(w) - 1) * COLUMNS, -1, -COLUMNS):
+        for row in range(0, windows, ROWS):
+            add_tile(cells, corners, pairs, w, sums, row, column, channels)
+    return sums[: windows * channels]
 
-    With `peaks`, the codes are centred, and it keeps a row's highest running sums, as `_peak`s.
+
+@kernel
+def depthwise_sums(images: Array, way: Way, taps: Array, peaks: Array | None = None) -> Array:
+    """The float32 sums, end to end. Each of `taps` is repeated along a row of outputs.
+
+    With `peaks`, the codes are centred, and it keeps there a row's highest running `_peak`s.
     """
-    u, sums, weights = np.uint64, out.reshape(-1), taps.reshape(-1)
-    channels, length, stride = images.shape[3], taps.shape[2], across[1]
-    sums[:] = 0
-    for image in range(len(images)):
-        # In phases of the stride, the cells that one tap reads along a row are neighbours.
-        padded = _padded(images[image], sign, fill, down, across, stride)
-        cells, line = padded.reshape(-1), padded.shape[2] * channels
-        for row in range(out.shape[1]):
-            place = (image * out.shape[1] + row) * length
+    (sign, fill, down, across), (count, height, width, channels) = way, images.shape
+    u, weights, length, stride = np.uint64, taps.reshape(-1), taps.shape[2], across[1]
+    height, width = down[3] + height + down[4], -(-(across[3] + width + across[4]) // stride)
+    rows, line = (height - (down[0] - 1) * down[2] - 1) // down[1] + 1, width * channels
+    # In phases of the stride, the cells that one tap reads along a row are neighbours.
+    padded = np.full((height, stride, width, channels), fill, np.float32)
+    cells, sums = padded.reshape(-1), np.zeros(count * rows * length, np.float32)
+    for image in range(count):
+        _lay_out(images[image], sign, down[3], across[3], padded)
+        for row in range(rows):
+            place = (image * rows + row) * length
             for i in range(down[0]):
                 for j in range(across[0]):
                     column, phase = (
@@ -110,35 +124,39 @@ def depthwise_sums(
                             term = (cells[u(source + k)] - np.float32(fill)) * weights[u(tap + k)]
                             sums[u(place + k)] += term
                             peaks[k] = max(peaks[k], _peak(np.int32(sums[u(place + k)])))
+    return sums
 
 
 @kernel
-def matmul_sums(x: Array, zero_point: int, w: Array, out: Array, peaks: Array) -> None:
-    """`(x - zero_point) @ w` into int32 (N, M), term by term, with the highest running `_peak`s.
+def running_sums(
+    images: Array, way: Way, top: int, rows: int, offsets: Array, w: Array, peaks: Array
+) -> Array:
+    """As `convolution_sums`, but centred, term by term and as (channels, windows).
 
-    The loops run along the rows, as many at a time as `peaks` is long.
+    The loops run along as many windows as `peaks` is long, and keep there the highest `_peak`s.
     """
-    u, i4, depth = np.uint64, np.int32, len(w)
+    cells, corners, windows = _windows(images, *way, top, rows)
+    u, i4, depth, out = np.uint64, np.int32, len(w), np.zeros((w.shape[1], windows), np.int32)
     columns = np.zeros((depth + 3, len(peaks)), i4)  # zeros fill up the last four terms
     weights = np.zeros(depth + 3, i4)
-    for top in range(0, len(x), len(peaks)):
-        rows = min(len(peaks), len(x) - top)
-        for i in range(rows):
-            for k in range(depth):
-                columns[k, i] = i4(x[u(top + i), k]) - i4(zero_point)
+    for first in range(0, windows, len(peaks)):
+        count = min(len(peaks), windows - first)
+        for k in range(depth):
+            for i in range(count):
+                columns[k, i] = cells[u(corners[u(first + i)] + offsets[k])] - way[1]
         for j in range(w.shape[1]):
-            weights[:depth] = w[:, j]
-            sums = out[j, top : top + rows]
-            sums[:] = 0
+            for k in range(depth):
+                weights[k] = w[k, j]
+            sums = out[j, first : first + count]
             for k in range(0, depth, 4):
-                xs = columns[k], columns[k + 1], columns[k + 2], columns[k + 3]
                 ws = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
-                for i in range(rows):
+                for i in range(count):
                     acc, peak = sums[i], peaks[i]
                     for term in range(4):
-                        acc = i4(acc + xs[term][i] * ws[term])
+                        acc = i4(acc + columns[u(k + term), i] * ws[term])
                         peak = max(peak, _peak(acc))
                     sums[i], peaks[i] = acc, peak
+    return out
 
 
 @kernel

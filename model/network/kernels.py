@@ -24,12 +24,11 @@ from .windows import Window
 if TYPE_CHECKING:
     from .ops.mac_layers import MacLayer
 
-_BLOCK_OUTPUTS = 2 * BLOCK
+_BLOCK_OUTPUTS = BLOCK
 _BLOCK_OPERANDS = 6 * BLOCK
 _LARGEST_CODE = 255
 _ROWS_IN_STEP = 128
-# With so few rows against so many weights, a compiled product beats BLAS.
-_FEW_ROWS, _MANY_WEIGHTS = 48, 1 << 16
+_FEW_ROWS = 32
 _MANY_CHANNELS = 64  # enough for a compiled loop along them to run in vectors
 
 
@@ -42,6 +41,8 @@ class Weights:
         self.totals = self.positive + self.negative
         self.heaviest = int((self.positive - self.negative).max())
         """The largest sum of a channel's magnitudes."""
+        self.packed: dict[object, tuple[Array, Array]] = {}
+        """For the compiled loops, by the way in which a window's cells lie."""
 
     def extremes(self, x_low: int, x_high: int) -> Array:
         """The least and the greatest sum of each channel."""
@@ -57,10 +58,6 @@ class Weights:
             starts = np.arange(0, len(self.centred), depth)
             heaviest = np.add.reduceat(np.abs(self.centred), starts, dtype=np.float64).max()
         return depth
-
-    @cached_property
-    def packed(self) -> Array:
-        return np.asarray(short_loops().packed(self.centred))
 
 
 class Kernel:
@@ -88,10 +85,9 @@ class Kernel:
         self._size = math.prod(self.shape)
         self._y_type = np.dtype(layer.output.format.dtype if layer.output else np.int32)
 
-        # With no window to walk, a cast and BLAS are all there is to do.
         exact_taps = not self._multiplier or layer.weights.stretch == layer.depth
         self._pointwise = self._window == Window() and not self._multiplier and self._groups == 1
-        self._compilable = exact_taps and self._groups == 1 and not self._pointwise
+        self._compilable = exact_taps and self._groups == 1 and not layer.w_varies
         slides = (tuple(map(int, slide)) for slide in self._window)
         self._way = (128 * (type.kind == "i"), zero_point, *slides)
 
@@ -137,10 +133,10 @@ class Kernel:
             bounded = list(map(self._bounded_sums, self._blocks(images)))
             acc_overflowed = sum(count(block.overflowed) for block in bounded)
             sums: Iterable[Array] = (block.values for block in bounded)
-        elif self._pointwise:
-            sums = self._pointwise_sums(images.reshape(-1, len(self._w)))
         elif fast and self._compilable:
             sums = self._compiled_sums(fast, images)
+        elif self._pointwise:
+            sums = self._pointwise_sums(images.reshape(-1, len(self._w)))
         else:
             sums = map(self._exact_sums, self._blocks(images, centre=False))
 
@@ -163,7 +159,7 @@ class Kernel:
         # The compiled loops hold running sums in 32 bits, and need some rows to work along.
         rows = len(images) * self._outputs[0] * self._outputs[1]
         fits = _LARGEST_CODE * self._layer.weights.heaviest <= INT32.qmax and rows >= _FEW_ROWS
-        if (fast := loops()) and fits and (self._compilable or self._pointwise):
+        if (fast := loops()) and fits and self._compilable:
             return max(at_least, self._compiled_bits(fast, images))
         walks = loops() and self._groups == 1 and len(self._bias) >= _MANY_CHANNELS
         find = short_loops().needed_bits if walks else needed_bits
@@ -215,58 +211,55 @@ class Kernel:
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def _pointwise_sums(self, x: Array) -> Iterator[Array]:
-        if len(x) <= _FEW_ROWS and self._w.size >= _MANY_WEIGHTS and loops():
-            codes = x if x.flags.carray else x.copy()
-            yield short_loops().products(codes, self._layer.weights.packed, len(self._bias))
-            return
+        """With no window to walk, a cast and BLAS are all there is to do."""
         step, stretch = self._rows_at_once * self._outputs[1], self._layer.weights.stretch
         for first in range(0, len(x), step):
             yield _product(x[first : first + step].astype(np.float32), self._w, stretch)
 
     def _compiled_sums(self, fast: Any, images: Array) -> Iterator[Array]:
         """As `_exact_sums` of each block."""
+        way, blocks = self._way, self._compiled_blocks(images)
         if self._multiplier:
-            return self._compiled_depthwise(fast, images)
-        stretch = self._layer.weights.stretch
-        return (_product(x, self._w, stretch) for x in self._compiled_rows(fast, images))
+            return (fast.depthwise_sums(some, way, self._row_of_taps) for some, _, _ in blocks)
+        packed, key = self._layer.weights.packed, (way[2:], self.image[1:])
+        if key not in packed:
+            packed[key] = fast.packed(self._w, self._offsets)
+        rest = *packed[key], len(self._bias)
+        return (fast.convolution_sums(some, way, top, rows, *rest) for some, top, rows in blocks)
 
     def _compiled_bits(self, fast: Any, images: Array) -> int:
-        ends = []
-        if self._multiplier:
-            peaks = np.zeros(self._row_of_taps.shape[2], np.int32)
-            for sums in self._compiled_depthwise(fast, images, peaks):
-                by_column = sums.reshape(-1, len(peaks))
-                ends += [by_column.min(axis=0), by_column.max(axis=0)]
-        else:
-            peaks = np.zeros(_ROWS_IN_STEP, np.int32)
-            for x in self._compiled_rows(fast, images):
-                sums = np.empty((len(self._bias), len(x)), np.int32)
-                fast.matmul_sums(x, self._way[1], self._w, sums, peaks)
-                ends += [sums.min(axis=1), sums.max(axis=1)]
+        ends, way = [], self._way
+        length = self._row_of_taps.shape[2] if self._multiplier else _ROWS_IN_STEP
+        peaks = np.zeros(length, np.int32)
+        for some, top, rows in self._compiled_blocks(images):
+            if self._multiplier:
+                sums = fast.depthwise_sums(some, way, self._row_of_taps, peaks).reshape(-1, length)
+            else:
+                sums = fast.running_sums(some, way, top, rows, self._offsets, self._w, peaks).T
+            ends += [sums.min(axis=0), sums.max(axis=0)]
         last = np.array(ends, np.int64).reshape(-1, len(self._bias)) + self._bias
         return max(width_of(peaks), width_of(last))
 
-    def _compiled_rows(self, fast: Any, images: Array) -> Iterator[Array]:
-        """Each block's windows, as float32 rows."""
-        rows, columns = self._outputs
-        for some in self._as_bytes(images):
-            for top in range(0, rows, self._rows_at_once):
-                shape = (len(some), min(self._rows_at_once, rows - top), columns, len(self._w))
-                fast.window_rows(some, *self._way, top, windows := np.empty(shape, np.float32))
-                yield windows.reshape(-1, len(self._w))
-
-    def _compiled_depthwise(self, fast: Any, images: Array, *peaks: Array) -> Iterator[Array]:
+    def _compiled_blocks(self, images: Array) -> list[tuple[Array, int, int]]:
+        """Some images as bytes, with the first and the number of their output rows."""
         if self._multiplier and self._multiplier > 1:
             images = images.repeat(self._multiplier, axis=3)
-        for some in self._as_bytes(images):
-            sums = np.empty((len(some), *self._outputs, len(self._bias)), np.float32)
-            fast.depthwise_sums(some, *self._way, self._row_of_taps, sums, *peaks)
-            yield sums
-
-    def _as_bytes(self, images: Array) -> list[Array]:
         codes = (images if images.flags.carray else images.copy()).view(np.uint8)
-        starts = range(0, len(codes), self._images_at_once)
-        return [codes[first : first + self._images_at_once] for first in starts]
+        rows, step = self._outputs[0], self._images_at_once
+        band = rows if self._multiplier else self._rows_at_once
+        return [
+            (codes[first : first + step], top, min(band, rows - top))
+            for first in range(0, len(codes), step)
+            for top in range(0, rows, band)
+        ]
+
+    @cached_property
+    def _offsets(self) -> Array:
+        """Of each term's cell from its window's first, in a padded image."""
+        (down, across), (_, width, channels) = self._window, self.image
+        rows = np.arange(down.taps)[:, None] * down.dilation * across.padded(width)
+        cells = rows + np.arange(across.taps) * across.dilation
+        return np.asarray(cells.reshape(-1, 1) * channels + np.arange(channels)).ravel()
 
     def _bounded_sums(self, windows: Array) -> Flagged:
         """The accumulators, bias included, where some may overflow."""
