@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -17,13 +18,13 @@ from .graph import Node, Tensor
 from .grouping import end_to_end, group_sizes
 from .lowering import lower
 from .offload import LayerEngine, offload
-from .operators import Call, Composite, Computed, Expansion, Operator, RuntimeStep, expand
+from .operators import Call, Computed, Expansion, RuntimeStep, expand
 from .ops.mac_layers import Depthwise, MacLayer
 from .plan import Plan
 from .results import Layer, Run
 from .samples import Group, Samples
 from .scoring import compare
-from .workloads import Work, work_of
+from .workloads import work_of
 
 _MODEL_SHARE = 0.05  # of the time of a run on a simulator
 _NO_TENSOR = Tensor(-1, "", "")
@@ -112,53 +113,62 @@ class GroupRunner:
         return run
 
     def _run_node(self, node: Node, operands: list[Array], group: Group, run: Run) -> list[Array]:
+        step: Any = node.operator
         first = node.outputs[0] if node.outputs else _NO_TENSOR
         layer = Layer(node.index, node.kind, first.index, first.name, ())
         run.layers.append(layer)
-        if isinstance(step := node.operator, RuntimeStep):
-            if group.first == 0:
-                step.reset()
-                run.differences += filter(None, [step.caveat])
-            layer.on, written = step.runtime, _in_runtime(step, operands, len(group))
-        else:
-            expansion, model = expand(step, operands), []
-            for operator, given in expansion.calls:
-                model.append(operator.compute(*given))
-                for text in operator.differences(*given):
-                    run.differences.append(f"Layer {layer.index} ({layer.operator}): {text}")
-            layer.macs, work = self._work(node, step, operands, expansion, group)
-            layer.work.update(work)
+        # These ask by name, since isinstance of an abstract class costs more than a small layer.
+        if hasattr(step, "compute") and not self.engine:
+            y, layer.overflowed, layer.acc_overflowed, others = step.compute(*operands)
+            calls: list[Any] = [(step, operands)]
+            written = [y, *others]
+        elif not hasattr(step, "runtime"):
+            expansion = expand(step, operands)
+            calls = expansion.calls
+            model = [operator.compute(*given) for operator, given in calls]
             others = model[0].others if model else ()
             written = [self._output(expansion, model, layer, group, run), *others]
-            if self.find_acc_bits and layer.macs:
-                started = time.perf_counter()
-                self._examine_sums(node, layer, expansion.calls, run)
-                run.seconds -= time.perf_counter() - started
-        layer.shape = written[0].shape[1:] if written else ()
-        return written
+        else:
+            return self._in_runtime(step, operands, layer, group, run)
+        layer.shape = written[0].shape[1:]
+        for operator, given in calls:
+            for text in operator.differences(*given):
+                run.differences.append(f"Layer {layer.index} ({layer.operator}): {text}")
 
-    def _work(
-        self,
-        node: Node,
-        operator: Operator | Composite,
-        operands: list[Array],
-        expansion: Expansion,
-        group: Group,
-    ) -> tuple[int, Work]:
-        """The MACs, and the calls that an engine would get. Only the shapes decide these."""
+        # Only the shapes decide the MACs, and the calls that an engine would get.
         key = node, group.on_engine, *[x.shape for x in operands]
         if (known := self.plan.work.get(key)) is None:
-            sums = [(o, x) for o, (x, *_) in expansion.calls if isinstance(o, MacLayer)]
-            work = work_of(operator, operands, expansion, group.on_engine)
-            known = self.plan.work[key] = sum(layer.macs(x.shape) for layer, x in sums), work
-        return known
+            macs = sum(o.macs(x[0].shape) for o, x in calls if isinstance(o, MacLayer))
+            known = self.plan.work[key] = macs, work_of(step, operands, calls, group.on_engine)
+        layer.macs, layer.work = known
+        if layer.on != "model":
+            layer.find_utilization(self._cells)
+        if self.find_acc_bits and layer.macs:
+            started = time.perf_counter()
+            self._examine_sums(node, layer, calls, run)
+            run.seconds -= time.perf_counter() - started
+        return written
+
+    def _in_runtime(
+        self, step: RuntimeStep, operands: list[Array], layer: Layer, group: Group, run: Run
+    ) -> list[Array]:
+        if group.first == 0:
+            step.reset()
+            run.differences += filter(None, [step.caveat])
+        results = [step.run(*[x[i, ...] for x in operands]) for i in range(run.inferences)]
+        if run.inferences == 1:
+            written = [y[None] for y in results[0]]
+        else:
+            written = [end_to_end([y[None] for y in each]) for each in zip(*results, strict=True)]
+        layer.on, layer.shape = step.runtime, written[0].shape[1:] if written else ()
+        return written
 
     def _output(
         self, expansion: Expansion, model: list[Computed], layer: Layer, group: Group, run: Run
     ) -> Array:
         """The engine's output in place of the model's, if it takes this layer."""
         expected = expansion.assemble([computed.values for computed in model])
-        done = offload(self.engine, expansion.calls, model) if self.engine and layer.work else None
+        done = offload(self.engine, expansion.calls, model) if self.engine else None
         for part in done.results if done else model:
             layer.overflowed += part.overflowed
             layer.acc_overflowed += part.acc_overflowed
@@ -168,7 +178,6 @@ class GroupRunner:
         for name in ("cycles", "bytes_read", "bytes_written"):
             figures = [n for part in done.results if (n := getattr(part, name)) is not None]
             setattr(layer, name, sum(figures) if figures else None)
-        layer.find_utilization(self._cells)
         y = expansion.assemble([part.y for part in done.results])
         mismatch = compare(layer, group, expansion, model, done, (expected, y))
         run.mismatch = run.mismatch or mismatch
@@ -195,10 +204,3 @@ def _pair_sum_differences(layer: MacLayer, x: Array, profile: Profile) -> list[s
         return []
     parts = job.parts() if isinstance(job, GroupedMatmul) else [job]
     return sentences(set().union(*(operand_differences(p.x, p.w, profile) for p in parts)))
-
-
-def _in_runtime(step: RuntimeStep, operands: list[Array], inferences: int) -> list[Array]:
-    if inferences == 1:
-        return [y[None] for y in step.run(*[x[0, ...] for x in operands])]
-    results = [step.run(*[x[i, ...] for x in operands]) for i in range(inferences)]
-    return [end_to_end([y[None] for y in each]) for each in zip(*results, strict=True)]

@@ -18,16 +18,16 @@ from ..formats import INT32, Format
 from ..headroom import extreme_sums, width_of
 from ..overflow import Flagged
 from .compiled import loops, short_loops
+from .compiled_sums import CompiledSums
 from .operators import count
 from .windows import Window
 
 if TYPE_CHECKING:
     from .ops.mac_layers import MacLayer
 
-_BLOCK_OUTPUTS = BLOCK
+_BLOCK_OUTPUTS = 2 * BLOCK
 _BLOCK_OPERANDS = 6 * BLOCK
 _LARGEST_CODE = 255
-_ROWS_IN_STEP = 128
 _FEW_ROWS = 32
 _MANY_CHANNELS = 64  # enough for a compiled loop along them to run in vectors
 
@@ -41,8 +41,7 @@ class Weights:
         self.totals = self.positive + self.negative
         self.heaviest = int((self.positive - self.negative).max())
         """The largest sum of a channel's magnitudes."""
-        self.packed: dict[object, tuple[Array, Array]] = {}
-        """For the compiled loops, by the way in which a window's cells lie."""
+        self.compiled: dict[object, CompiledSums] = {}
 
     def extremes(self, x_low: int, x_high: int) -> Array:
         """The least and the greatest sum of each channel."""
@@ -134,7 +133,12 @@ class Kernel:
             acc_overflowed = sum(count(block.overflowed) for block in bounded)
             sums: Iterable[Array] = (block.values for block in bounded)
         elif fast and self._compilable:
-            sums = self._compiled_sums(fast, images)
+            compiled = self._compiled
+            if self._requantizer and len(images) <= compiled.in_one_block:  # the usual, kept short
+                acc = compiled.of_block(self._way, images)
+                y = np.empty(len(acc), self._y_type)
+                return y, fast.requantize_rows(acc, *self._requantizer.constants, y), 0
+            sums = (compiled.of_block(self._way, *block) for block in compiled.blocks(images))
         elif self._pointwise:
             sums = self._pointwise_sums(images.reshape(-1, len(self._w)))
         else:
@@ -159,8 +163,8 @@ class Kernel:
         # The compiled loops hold running sums in 32 bits, and need some rows to work along.
         rows = len(images) * self._outputs[0] * self._outputs[1]
         fits = _LARGEST_CODE * self._layer.weights.heaviest <= INT32.qmax and rows >= _FEW_ROWS
-        if (fast := loops()) and fits and self._compilable:
-            return max(at_least, self._compiled_bits(fast, images))
+        if loops() and fits and self._compilable:
+            return max(at_least, self._compiled.needed_bits(self._way, images, self._bias))
         walks = loops() and self._groups == 1 and len(self._bias) >= _MANY_CHANNELS
         find = short_loops().needed_bits if walks else needed_bits
         for windows in self._blocks(images):
@@ -216,50 +220,13 @@ class Kernel:
         for first in range(0, len(x), step):
             yield _product(x[first : first + step].astype(np.float32), self._w, stretch)
 
-    def _compiled_sums(self, fast: Any, images: Array) -> Iterator[Array]:
-        """As `_exact_sums` of each block."""
-        way, blocks = self._way, self._compiled_blocks(images)
-        if self._multiplier:
-            return (fast.depthwise_sums(some, way, self._row_of_taps) for some, _, _ in blocks)
-        packed, key = self._layer.weights.packed, (way[2:], self.image[1:])
-        if key not in packed:
-            packed[key] = fast.packed(self._w, self._offsets)
-        rest = *packed[key], len(self._bias)
-        return (fast.convolution_sums(some, way, top, rows, *rest) for some, top, rows in blocks)
-
-    def _compiled_bits(self, fast: Any, images: Array) -> int:
-        ends, way = [], self._way
-        length = self._row_of_taps.shape[2] if self._multiplier else _ROWS_IN_STEP
-        peaks = np.zeros(length, np.int32)
-        for some, top, rows in self._compiled_blocks(images):
-            if self._multiplier:
-                sums = fast.depthwise_sums(some, way, self._row_of_taps, peaks).reshape(-1, length)
-            else:
-                sums = fast.running_sums(some, way, top, rows, self._offsets, self._w, peaks).T
-            ends += [sums.min(axis=0), sums.max(axis=0)]
-        last = np.array(ends, np.int64).reshape(-1, len(self._bias)) + self._bias
-        return max(width_of(peaks), width_of(last))
-
-    def _compiled_blocks(self, images: Array) -> list[tuple[Array, int, int]]:
-        """Some images as bytes, with the first and the number of their output rows."""
-        if self._multiplier and self._multiplier > 1:
-            images = images.repeat(self._multiplier, axis=3)
-        codes = (images if images.flags.carray else images.copy()).view(np.uint8)
-        rows, step = self._outputs[0], self._images_at_once
-        band = rows if self._multiplier else self._rows_at_once
-        return [
-            (codes[first : first + step], top, min(band, rows - top))
-            for first in range(0, len(codes), step)
-            for top in range(0, rows, band)
-        ]
-
     @cached_property
-    def _offsets(self) -> Array:
-        """Of each term's cell from its window's first, in a padded image."""
-        (down, across), (_, width, channels) = self._window, self.image
-        rows = np.arange(down.taps)[:, None] * down.dilation * across.padded(width)
-        cells = rows + np.arange(across.taps) * across.dilation
-        return np.asarray(cells.reshape(-1, 1) * channels + np.arange(channels)).ravel()
+    def _compiled(self) -> CompiledSums:
+        """It is kept with the weights, which copies of the layer share."""
+        known, shapes = self._layer.weights.compiled, (self._window, self.image, self._multiplier)
+        if shapes not in known:
+            known[shapes] = CompiledSums(self._w, *shapes)
+        return known[shapes]
 
     def _bounded_sums(self, windows: Array) -> Flagged:
         """The accumulators, bias included, where some may overflow."""

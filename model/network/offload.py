@@ -13,7 +13,7 @@ from ..jobs import Engine, Job, ModelEngine, Result
 from .lowering import Lowered, lower
 from .operators import Call, Computed, Operator, count
 from .ops.mac_layers import MacLayer
-from .workloads import leaves_raw
+from .workloads import leaves_raw, workload
 
 FLAGS = ("overflowed", "acc_overflowed")
 
@@ -53,6 +53,8 @@ def offload(
     engine: Engine | LayerEngine, calls: list[Call], model: list[Computed]
 ) -> Offloaded | None:
     """None if the engine does not take these calls. Each `y` has the shape of the model's."""
+    if not (calls and all(map(workload, calls))):
+        return None
     given = [Call(_for_hardware(operator), operands) for operator, operands in calls]
     if hasattr(engine, "run_layer"):  # isinstance of a protocol takes as long as a small layer
         engine = cast(LayerEngine, engine)

@@ -47,8 +47,8 @@ class Layer:
                 setattr(self, name, (getattr(self, name) or 0) + getattr(other, name))
         for name in ("acc_bits_needed", "acc_bits_safe"):
             setattr(self, name, max(getattr(self, name) or 0, getattr(other, name) or 0) or None)
-        for calls, times in other.work.items():
-            self.work[calls] = self.work.get(calls, 0) + times
+        more = {calls: self.work.get(calls, 0) + times for calls, times in other.work.items()}
+        self.work = self.work | more  # not in place, since the plan keeps the first for later runs
 
     def find_utilization(self, cells: int | None) -> None:
         busy = self.macs and self.cycles and cells

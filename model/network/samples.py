@@ -139,6 +139,8 @@ def _array(tensor: Tensor, given: ArrayLike) -> Array:
 
 def _type(tensor: Tensor, array: Array, as_reals: bool) -> str:
     """What the input is converted to, where that changes nothing that was meant."""
+    if array.dtype == tensor.type and not as_reals:
+        return tensor.type
     floats, takes_floats = array.dtype.kind == "f", tensor.type.startswith("float")
     if takes_floats and (floats or as_reals):
         return tensor.type

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..formats import RequantizeMethod
-from .operators import Call, Composite, Expansion, Operator, expand
+from .operators import Call, Composite, Operator, expand
 from .ops.elementwise import Add, Quantize
 from .ops.mac_layers import Convolution, Depthwise, MacLayer, MatMul
 from .ops.pooling import Mean, Pool
@@ -37,27 +37,29 @@ Work = dict[tuple[Workload, ...], int]
 
 
 def work_of(
-    operator: Operator | Composite, operands: Sequence[Array], whole: Expansion, at_once: int
+    operator: Operator | Composite, operands: Sequence[Array], whole: Sequence[Call], at_once: int
 ) -> Work:
     """For an engine that takes `at_once` of the inferences at a time. `whole` is for them all."""
     work, inferences = Work(), len(operands[0]) if operands else at_once
     for size, times in ((at_once, inferences // at_once), (inferences % at_once, 1)):
         if size and times:
-            part = whole if size == inferences else expand(operator, [x[:size] for x in operands])
-            if calls := tuple(filter(None, map(workload, part.calls))):
+            part = (
+                whole if size == inferences else expand(operator, [x[:size] for x in operands])[0]
+            )
+            if calls := tuple(filter(None, map(workload, part))):
                 work[calls] = work.get(calls, 0) + times
     return work
 
 
 def workload(call: Call) -> Workload | None:
     """None for an operator that no hardware takes."""
-    operator, kind = call.operator, type(call.operator)
+    (operator, operands), kind = call, type(call[0])
     if not isinstance(operator, MacLayer | Pool | Mean | Add | Quantize):
         return None
-    x = call.operands[0]
+    x = operands[0]
     if isinstance(operator, Add | Quantize):
-        sizes = {operand.size for operand in call.operands}
-        return Workload(kind, (max(sizes),), broadcasts=x.shape != call.operands[-1].shape)
+        sizes = {operand.size for operand in operands}
+        return Workload(kind, (max(sizes),), broadcasts=x.shape != operands[-1].shape)
     if isinstance(operator, Mean):
         axes = sorted(axis + 1 for axis in operator.axes)
         if not axes or axes[-1] - axes[0] >= len(axes):

@@ -27,6 +27,8 @@ class Pool(Operator):
     def _reduced(self, x: Array, function: np.ufunc, fill: int, dtype: Any) -> Array:
         """Down the windows and then across them, which keeps NumPy's inner loops long."""
         (down, across), y = self.window, self.window.pad(as_images(x), fill)
+        if y.shape[1:3] == (down.taps, across.taps):
+            return np.asarray(function.reduce(y, (1, 2), dtype, keepdims=True))
         for window in (Window(down=down), Window(across=across)):
             y = function.reduce(window.over(np.ascontiguousarray(y)), _TAPS, dtype)
         return y

@@ -31,7 +31,7 @@ def both_ways(monkeypatch):
 @pytest.mark.parametrize("type", ["int8", "uint8"])
 @pytest.mark.parametrize("depthwise", [False, True])
 def test_windows_of_any_geometry(both_ways, type, depthwise, monkeypatch):
-    monkeypatch.setattr("qmac.model.network.kernels._BLOCK_OUTPUTS", 40)
+    monkeypatch.setattr("qmac.model.network.compiled_sums._BLOCK_OUTPUTS", 40)
     for rng in layers.generators(60):
         slides = [Slide(*rng.integers([1, 1, 1, 0, 0], [4, 4, 3, 7, 7]).tolist()) for _ in "yx"]
         image, channels = [s.span + int(rng.integers(6)) for s in slides], int(rng.integers(2, 5))
