@@ -17,14 +17,6 @@ SHAPES = st.tuples(st.integers(1, 3), st.integers(1, 40))
 TIES = st.integers(-600, 600).map(lambda halves: halves / 2)
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 1), (4, 16, 2), (5, 17, 3), (16, 384, 9), (3, 33000, 2)])
-def test_products(shape):
-    (m, k, n), rng = shape, np.random.default_rng(0)
-    x, w = rng.integers(256, size=(m, k), dtype=np.uint8), rng.integers(-255, 256, (k, n))
-    x[0], w[:, 0] = 255, -255
-    np.testing.assert_array_equal(few_rows.products(x, few_rows.packed(w), n), x @ w)
-
-
 @settings(max_examples=60)
 @given(arrays(np.float32, SHAPES, elements=st.floats(width=32) | TIES), st.booleans(), st.data())
 def test_quantize_rows(r, signed, data):

@@ -57,6 +57,15 @@ def test_the_bits_needed_count_sums_that_later_cancel(both_ways, code, bits):
     assert both_ways(lambda: depthwise.needed_bits(x[:, None, :, None])) == (bits, bits)
 
 
+@pytest.mark.parametrize("shape", [(1, 1, 1), (4, 16, 2), (5, 17, 35), (16, 384, 9), (3, 33000, 2)])
+def test_dense_layers_at_the_ends_of_the_codes(both_ways, shape):
+    (m, k, n), rng = shape, np.random.default_rng(0)
+    x, w = random_codes(rng, (m, k), "uint8"), random_codes(rng, (k, n))
+    x[0], w[:, 0] = 255, -128
+    for sums in both_ways(lambda: MatMul(w=w, w_zero_point=127).compute(x).values):
+        np.testing.assert_array_equal(sums, x @ (w.astype(int) - 127))
+
+
 def test_layers_and_their_counts(both_ways):
     net = layers.convolution(multiplier=1)
     net.operator("ADD", [0, 3], net.tensor((1, 7, 6, 3), 0.02))
