@@ -22,7 +22,7 @@ class CompiledSums:
     def __init__(
         self, w: Array, window: Window, image: tuple[int, ...], multiplier: int | None
     ) -> None:
-        self._w, self._multiplier, self._loops = w, multiplier, loops()
+        self._w, self._multiplier = w, multiplier
         (down, across), (height, width, inputs) = window, image
         (self._rows, columns), channels = window.outputs(height, width), w.shape[1]
         fitting = max(1, _BLOCK_OUTPUTS // (columns * channels))
@@ -40,7 +40,7 @@ class CompiledSums:
             rows = np.arange(down.taps)[:, None] * down.dilation * across.padded(width)
             cells = rows + np.arange(across.taps) * across.dilation
             self._offsets = (cells.reshape(-1, 1) * inputs + np.arange(inputs)).ravel()
-            self._packed = *self._loops.packed(w, self._offsets), channels
+            self._packed = *loops().packed(w, self._offsets), channels
 
     def blocks(self, images: Array) -> list[tuple[Array, int]]:
         """Some images, and the first of the output rows that go with them."""
@@ -54,9 +54,9 @@ class CompiledSums:
         """The sums of products, end to end and without the bias."""
         codes, rows = self._as_bytes(images), min(self._band, self._rows - top)
         if self._multiplier:
-            sums: Array = self._loops.depthwise_sums(codes, way, self._taps)
+            sums: Array = loops().depthwise_sums(codes, way, self._taps)
         else:
-            sums = self._loops.convolution_sums(codes, way, top, rows, *self._packed)
+            sums = loops().convolution_sums(codes, way, top, rows, *self._packed)
         return sums
 
     def needed_bits(self, way: Any, images: Array, bias: Array) -> int:
@@ -66,10 +66,10 @@ class CompiledSums:
         for some, top in self.blocks(images):
             codes, rows = self._as_bytes(some), min(self._band, self._rows - top)
             if self._multiplier:
-                sums = self._loops.depthwise_sums(codes, way, self._taps, peaks).reshape(-1, length)
+                sums = loops().depthwise_sums(codes, way, self._taps, peaks).reshape(-1, length)
             else:
                 terms = self._offsets, self._w
-                sums = self._loops.running_sums(codes, way, top, rows, *terms, peaks).T
+                sums = loops().running_sums(codes, way, top, rows, *terms, peaks).T
             ends += [sums.min(axis=0), sums.max(axis=0)]
         last = np.array(ends, np.int64).reshape(-1, len(bias)) + bias
         return max(width_of(peaks), width_of(last))

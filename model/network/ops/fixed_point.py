@@ -18,7 +18,8 @@ ONE = 1 << 31
 def times(a: Array, b: Array | int) -> Array:
     """The product, in the format of `a` if `b` is Q0.31. Ties go up."""
     product: Array = a * b
-    return (product + (1 << 30)) >> 31
+    rounded: Array = (product + (1 << 30)) >> 31
+    return rounded
 
 
 def exp_of_negative(a: Array, fraction_bits: int) -> Array:

@@ -5,11 +5,12 @@ import sys
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
 from qmac.model import InputError
 from qmac.model.network import Plan, run_network, run_plan
 from tests.model.network.builder import Builder
-from tests.model.network.layers import Q, convolution, delay_line, dense, svdf, unary
+from tests.model.network.layers import Q, as_uint8, convolution, delay_line, dense, svdf, unary
 from tests.model.network.runtimes import MICRO, RUNTIMES, random_codes, require_match
 
 each_runtime = pytest.mark.parametrize("profile", RUNTIMES)
@@ -64,6 +65,35 @@ def test_options_that_are_not_modelled_go_to_the_runtime(profile):
     shifted.graph.operators[0].builtinOptions.fusedActivationFunction = 4
     for file in (shifted.file(), unary("LEAKY_RELU", (9,), (9,), alpha=-0.5)):
         require_match(profile, file, on=runtime_of(profile))
+
+
+@each_runtime
+def test_odd_constants_go_to_the_runtime(profile):
+    """One has scale 0, and one is computed from a constant alone."""
+    net = Builder()
+    zeros = net.constant(np.zeros(4, np.int8), 0.0)
+    total = net.operator("MUL", [net.input((1, 4), *Q), zeros], net.tensor((1, 4), 0.1))
+    negated = net.tensor((2,), type="float32")
+    net.operator("NEG", [net.constant(np.float32([1, 2]))], negated)
+    require_match(profile, net.file(total, negated), on=runtime_of(profile))
+
+
+def test_a_custom_operator_that_the_runtime_ships_is_run():
+    net, rng = (
+        as_uint8(dense((1, 6, 20), channels=4, keepNumDims=True, per_channel=False)),
+        np.random.default_rng(0),
+    )
+    anchors = net.constant(rng.uniform(0.2, 0.6, (6, 4)).astype(np.float32))
+    outputs = [net.tensor((), type="float32") for _ in range(4)]
+    net.operator("CUSTOM", [Y, Y, anchors], outputs)
+    options = dict.fromkeys(["x_scale", "y_scale", "h_scale", "w_scale"], 10.0)
+    options |= {"max_detections": 2, "max_classes_per_detection": 1, "num_classes": 3}
+    options |= {"nms_score_threshold": -99.0, "nms_iou_threshold": 1.0}
+    net.model.operatorCodes[-1].customCode = "TFLite_Detection_PostProcess"
+    net.graph.operators[-1].customOptions = list(flexbuffers.Dumps(options))
+    run = require_match("litert", net.file(), on=None)
+    assert [layer.on for layer in run.layers] == ["model", "litert"]
+    assert run.output.shape == (3, 2, 4)
 
 
 @each_runtime

@@ -31,7 +31,7 @@ def add(op: Op) -> Reading:
         Aligned(zero_point_of(op.input(position)), *map(int, multiplier_and_shift(scale / common)))
         for position, scale in enumerate((a, b))
     )
-    stage = within_int32(op.output_stage(common / (y * 2**Add.spare_bits)), _SPAN << Add.spare_bits)
+    stage = op.output_stage(common / (y * 2**Add.spare_bits))
     return Reading(Add(aligned_a, aligned_b, stage, op.kind == "SUB"), _shape(op), (0, 1))
 
 

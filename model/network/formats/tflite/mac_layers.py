@@ -56,9 +56,9 @@ def transpose_conv(op: Op) -> Reading:
 
 def fully_connected(op: Op) -> Reading:
     op.require_codes(0, 1)
-    x, w = op.input(), op.input(1, rank=2)
-    if op.options.get("WeightsFormat"):
-        raise NotModelled("its weights are shuffled")
+    x, w = op.input(), op.input(1)
+    if op.options.get("WeightsFormat") or len(w.shape) != 2:
+        raise NotModelled("its weights are not a plain matrix")
     (channels, depth), fields = w.shape, _arithmetic(op, channel_axis=0)
     rows, spare = divmod(x.size, depth)
     if spare:
@@ -127,6 +127,8 @@ def _arithmetic(op: Op, channel_axis: int, x: int = 0, bias: int = 2) -> dict[st
     if not w.scale.size:
         raise InputError(f"{w} has no scale")
     if per_channel and (w.axis != channel_axis or w.scale.size != channels):
+        if w.shape[w.axis :][:1] == w.scale.shape:
+            raise NotModelled(f"{w} has its scales along axis {w.axis}")
         raise InputError(f"{w} must have one scale, or one for each output channel")
     # The runtimes read the weights' zero point only in uint8, or in a dense layer with one scale.
     reads_zero_point = not per_channel and (dense or w.type == "uint8")

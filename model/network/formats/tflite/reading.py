@@ -33,6 +33,7 @@ _LIMITS = {
     RELU_N1_TO_1: (-1, 1),
     RELU6: (0, 6),
 }
+_MULTIPLYING = ("CONV", "FULLY_CONNECTED", "MATMUL", "LSTM", "RNN", "SVDF", "DOT_GENERAL")
 
 
 class NotModelled(Exception):
@@ -99,6 +100,13 @@ class Op:
         for tensor in (*map(self.input, positions), self.output):
             if tensor.type != type or type not in (("int8",) if self.micro else CODE_TYPES):
                 raise NotModelled(f"{tensor} is {tensor.type}")
+        # MAXIMUM and MINIMUM need no scale. On a bad one, ADD and SUB would abort the runtimes.
+        if not (multiplies(self.kind) or self.kind in ("MAXIMUM", "MINIMUM", "ADD", "SUB")):
+            try:
+                for position in positions:
+                    self.input(position).quantization()
+            except InputError as error:  # such as a constant of zeros, with scale 0
+                raise NotModelled(str(error)) from error
 
     def activation_range(self, activation: int | None = None) -> tuple[int, int]:
         """The lowest and highest code that the fused activation lets through."""
@@ -145,6 +153,11 @@ class Op:
             window = Window(window.down.same(rows), window.across.same(columns))
         window.require_fit(rows, columns, channels)
         return window
+
+
+def multiplies(kind: str) -> bool:
+    """Whether the operator sums products."""
+    return any(word in kind for word in _MULTIPLYING)
 
 
 def scale_of(tensor: StoredTensor) -> float:

@@ -17,7 +17,7 @@ from ...ops.mac_layers import MacLayer
 from ...settings import Settings
 from . import activations, elementwise, mac_layers, movement, pooling, variables
 from .excerpt import Excerpts
-from .reading import NotModelled, Op, Reading
+from .reading import NotModelled, Op, Reading, multiplies
 from .runtimes import InterpretedStep, Interpreter, Litert, TfliteMicro
 from .schema import NUMPY_TYPES, StoredOperator, StoredTensor
 
@@ -67,10 +67,9 @@ READERS = {
     "SHAPE": Reader(movement.shape),
     "RESIZE_NEAREST_NEIGHBOR": Reader(movement.resize_nearest_neighbor, "ResizeNearestNeighbor"),
 }
-# Words in the names of the operators that sum products, that call a subgraph, that keep something
-# from one inference to the next, and whose output's size can depend on an operand's values.
-_MULTIPLYING = ("CONV", "FULLY_CONNECTED", "MATMUL", "LSTM", "RNN", "SVDF", "DOT_GENERAL")
-_CALLING = ("WHILE", "IF", "CALL", "REDUCE_WINDOW", "STABLEHLO")
+# Words in the names of the operators that may call a subgraph, that keep something from one
+# inference to the next, and whose output's size can depend on an operand's values.
+_CALLING = ("WHILE", "IF", "CALL", "REDUCE_WINDOW", "STABLEHLO", "builtin operator")
 _REMEMBERING = ("RANDOM", "MULTINOMIAL", "RNG", "CUSTOM")
 _SIZING = """
     BROADCAST_TO FILL MIRROR_PAD ONE_HOT PAD PADV2 RANGE RESHAPE RESIZE_BILINEAR SCATTER_ND SLICE
@@ -123,7 +122,7 @@ class Translation:
                     raise ProfileError(f"{op}: tflite-micro has no sparse tensors")
             if self.micro and "Detection_Post" in op.kind and not all(t.shape for t in op.outputs):
                 raise ProfileError(f"{op}: tflite-micro needs the shapes of its outputs")
-            if self.micro and _multiplies(op.kind) and op.outputs and op.outputs[0].type == "uint8":
+            if self.micro and multiplies(op.kind) and op.outputs and op.outputs[0].type == "uint8":
                 raise ProfileError(f"{op}: tflite-micro has no uint8 kernels, but litert has")
 
     def _resolved(self, op: StoredOperator) -> StoredOperator:
@@ -234,7 +233,7 @@ class Translation:
             tensor_bytes=sum(4 * t.size for t in tensors),
             reason=reason,
             caveat=self.interpreter.caveat(self.settings.profile.name),
-            has_macs=any(_multiplies(o.kind) for o in (op, *called)),
+            has_macs=any(multiplies(o.kind) for o in (op, *called)),
             stateful=any(t.variable for t in tensors) or any(map(_remembers, (op, *called))),
         )
         results = self._trial(op, step, operands)
@@ -286,10 +285,6 @@ class Translation:
         return Excerpts(
             self.network.contents, self.interpreter.module(self.interpreter.schema_module)
         )
-
-
-def _multiplies(kind: str) -> bool:
-    return any(word in kind for word in _MULTIPLYING)
 
 
 def _remembers(op: StoredOperator) -> bool:
