@@ -110,7 +110,7 @@ class NpuBuild:
 
     def _shares(self, kib: int) -> Capacities:
         total, line = 1024 * kib, self.line_bytes(self.widest_read)
-        codes, parameters = total * 9 // 32, max(self._least_capacity, total // 16)
+        codes, parameters = total * 23 // 64, max(self._least_capacity, total // 32)
         weights = total - codes - parameters - QUEUE_PIECES * self.piece_bytes
         return Capacities(*(size - size % line for size in (codes, weights, parameters)))
 

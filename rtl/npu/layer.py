@@ -61,6 +61,7 @@ class Layer(wiring.Component):
             (walker.o, locator.i),
             (locator.o, loader.reads),
             (loader.chunks, stepper.chunks),
+            (loader.rows, stepper.rows),
             (loader.tiles, drainer.tiles),
             (stepper.o, arithmetic.terms),
             (drainer.o, arithmetic.drain),
@@ -73,7 +74,6 @@ class Layer(wiring.Component):
             wiring.connect(m, source, sink)
         m.d.comb += [
             loader.slot.eq(stepper.slot),
-            stepper.rows.eq(loader.rows),
             loader.release.eq(stepper.release),
             stepper.may_finish.eq(drainer.free),
             drainer.finish.eq(stepper.finish),

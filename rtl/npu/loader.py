@@ -17,10 +17,10 @@ SLOTS = 16
 """The chunks that may wait for the array."""
 
 
-def rows_layout(build: NpuBuild) -> data.StructLayout:
+def slot_rows(build: NpuBuild) -> wiring.Signature:
     """What a slot holds for each row. Row 0 also holds all channels of a depthwise tile."""
     sizes = [build.input_read_bytes] + [build.chunk_bytes] * (build.array.rows - 1)
-    return data.StructLayout({f"row{row}": 8 * size for row, size in enumerate(sizes)})
+    return wiring.Signature({f"row{row}": Out(8 * size) for row, size in enumerate(sizes)})
 
 
 def loaded_tile_layout(build: NpuBuild) -> data.StructLayout:
@@ -46,7 +46,7 @@ class Loader(wiring.Component):
                 "chunks": Out(stream.Signature(chunk_layout(build))),
                 "tiles": Out(stream.Signature(loaded_tile_layout(build))),
                 "slot": In(range(SLOTS)),
-                "rows": Out(rows_layout(build)),
+                "rows": Out(slot_rows(build)),
                 "release": In(1),
             }
         )
@@ -97,9 +97,9 @@ class Loader(wiring.Component):
                 written_slot.eq(filling),
                 filling.eq(filling + tag.turn.ends_chunk),
             ]
-        for row, (name, field) in enumerate(rows_layout(self.build)):
+        for row, (name, member) in enumerate(slot_rows(self.build).members.items()):
             m.submodules[f"slots{row}"] = slots = memory.Memory(
-                shape=field.width, depth=SLOTS, init=[]
+                shape=member.shape, depth=SLOTS, init=[]
             )
             write = slots.write_port()
             read = slots.read_port(domain="comb")
@@ -108,7 +108,7 @@ class Loader(wiring.Component):
                 write.addr.eq(written_slot),
                 write.data.eq(padded),
                 read.addr.eq(self.slot),
-                self.rows[name].eq(read.data),
+                getattr(self.rows, name).eq(read.data),
             ]
 
     def _announce(self, m: Module, buffer: Buffer) -> None:

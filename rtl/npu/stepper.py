@@ -10,7 +10,7 @@ from .build import NpuBuild
 from .commands import Opcode
 from .counters import Cursor
 from .layouts import Command, Ends, block_channels, delayed
-from .loader import SLOTS, rows_layout
+from .loader import SLOTS, slot_rows
 from .reader import read_port
 from .walker import chunk_layout
 
@@ -44,7 +44,7 @@ class Stepper(wiring.Component):
                 "memory": Out(read_port(build)),
                 "chunks": In(stream.Signature(chunk_layout(build))),
                 "slot": Out(range(SLOTS)),
-                "rows": In(rows_layout(build)),
+                "rows": In(slot_rows(build)),
                 "release": Out(1),
                 "may_finish": In(1),
                 "finish": Out(1),
@@ -111,7 +111,7 @@ class Stepper(wiring.Component):
 
     def _join(self, m: Module, buffer: Buffer) -> None:
         o, step, chunk_bits = self.o, buffer.tag, 8 * self.build.chunk_bytes
-        rows = [self.rows[f"row{row}"] for row in range(self.build.array.rows)]
+        rows = [getattr(self.rows, f"row{row}") for row in range(self.build.array.rows)]
         m.d.sync += o.valid.eq(buffer.valid & ~step.zero_points)
         with m.If(buffer.valid):
             m.d.sync += [

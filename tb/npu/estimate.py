@@ -1,5 +1,6 @@
 """How many cycles the NPU takes, worked out without simulating it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from ...rtl.npu.build import (
 from ...rtl.npu.commands import COMMAND_BYTES, Opcode
 from .geometry import Loops, input_stays, loops_of
 from .protocol import MEMORY_LATENCY
-from .tiles import Tiles
+from .tiles import Tiles, parts
 
 _PIPELINE_CLOCKS = 80  # through all stages, from the start to the interrupt, with no memory
 _RESULT_CLOCKS = 45  # from a tile's last step until its results reach the bus
@@ -42,13 +43,32 @@ def matmul_cycles(
 
 
 def layer_cycles(loops: Loops, build: NpuBuild, latency: int) -> int:
-    """One command's cycles. Each tile waits for the bus, or for the tile before it.
+    """One command's cycles."""
+    # The command, the first data and the last write each take a trip to the memory.
+    fixed = 3 * latency + COMMAND_BYTES // build.bus_bytes + _PIPELINE_CLOCKS
+    if loops.opcode is not Opcode.CONVOLUTION or input_stays(loops, build):
+        return round(fixed + _busy_clocks(loops, build, latency))
+    # Each group fetches the input anew, and nothing can be fetched for it before it starts.
+    groups = parts(loops.channels, loops.group_blocks * loops.block(build))
+    rewind = latency + _REWIND_CLOCKS
+    each = (
+        n * (rewind + _busy_clocks(replace(loops, channels=size), build, latency))
+        for size, n in groups
+    )
+    return round(fixed + sum(each) - rewind)
+
+
+def _busy_clocks(loops: Loops, build: NpuBuild, latency: int) -> float:
+    """Each tile waits for the bus, or for the tile before it.
 
     So the layer ends at the latest, over all tiles, of when the bus has brought what that tile
     needs, plus the work from that tile on.
     """
     tiles = Tiles(loops, build)
-    each = (tiles.work - tiles.first_work) / max(1, tiles.count - 1)
+    # A strip starts with a read for its last row, which may lie beyond what was fetched early.
+    late = (loops.tile_rows - 1) * loops.step_across - loops.input_ahead
+    stalls = (tiles.strips - 1) * (late / build.bus_bytes + latency) if late > 0 else 0
+    each = (tiles.work + stalls - tiles.first_work) / max(1, tiles.count - 1)
     later = each * (tiles.count - 1 - tiles.index)
     own = np.where(tiles.index > 0, each, tiles.first_work)
     starts, ends = (_bus_clocks(tiles, latency, whole) for whole in (False, True))
@@ -59,9 +79,7 @@ def layer_cycles(loops: Loops, build: NpuBuild, latency: int) -> int:
         tiles.pieces_written * latency / WRITES_IN_FLIGHT,
     )
     written = max(starts[0] + tiles.first_work, ends[0]) + writing
-    # The command, the first data and the last write each take a trip to the memory.
-    trips = 3 * latency + COMMAND_BYTES // build.bus_bytes
-    return round(float(max(computed, written)) + trips + _PIPELINE_CLOCKS)
+    return float(max(computed, written))
 
 
 class _Stream(NamedTuple):

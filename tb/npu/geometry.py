@@ -14,6 +14,8 @@ from ...rtl.npu.commands import MEMBERS, Opcode
 # What a buffer cannot use: it fetches whole bursts, and gives one up early.
 _LOST_BYTES = 2 * BURST_BYTES
 _SMALL_GROUP = 2
+# Weights stream while the array works, but a group waits for its input: they may cost more bytes.
+_STREAMING_ALLOWANCE = 1.25
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,8 @@ class Loops:
 
     def window_bytes(self, build: NpuBuild) -> int:
         """The stretch of input that must stay on chip for none to be fetched twice in a group."""
-        new_rows = ceil((self.tile_rows - 1) / self.pixels_across) if self.step_down else 0
+        straddles = self.pixels_across % self.tile_rows > 0
+        new_rows = straddles * ceil((self.tile_rows - 1) / self.pixels_across)
         to_new_row = max(0, self.step_down - self.pixels_across * self.step_across)
         taps = (self.taps_down - 1) * self.tap_down + new_rows * to_new_row
         return min(self.input_bytes, taps + self.tap_row_bytes(build))
@@ -166,10 +169,15 @@ def _tiled(loops: Loops, build: NpuBuild) -> Loops:
     capacity, least_ahead = build.capacities.input, build.ahead.input
     room, stays = capacity - _LOST_BYTES, input_stays(loops, build)
     most_rows = min(build.array.rows, loops.pixels) if loops.opcode is Opcode.CONVOLUTION else 1
-    choices = (replace(loops, tile_rows=rows) for rows in range(most_rows, 0, -1))
-    loops = next(
-        (c for c in choices if stays or c.tap_row_bytes(build) + least_ahead <= room), loops
-    )
+    choices = [replace(loops, tile_rows=rows) for rows in range(most_rows, 0, -1)]
+    # Idle rows cost less than fetching each window anew, unless most of them are idle.
+    whole = [
+        c
+        for c in choices
+        if stays or (c.window_bytes(build) + least_ahead <= room and 4 * c.tile_rows >= most_rows)
+    ]
+    by_tap_rows = [c for c in choices if c.tap_row_bytes(build) + least_ahead <= room]
+    loops = [*whole, *by_tap_rows, choices[-1]][0]
     spare = room if stays else room - loops.window_bytes(build)
     return replace(
         loops,
@@ -204,5 +212,12 @@ def _group_blocks(loops: Loops, build: NpuBuild) -> int:
     if kept > 1 and loops.opcode is Opcode.CONVOLUTION and input_stays(loops, build):
         # Small groups spread the weights over the whole layer, which then waits less for them.
         return _SMALL_GROUP
-    # If no weights can be kept, they stream anew for each tile whatever the group's size.
-    return min(kept if kept > 0 else blocks, MEMBERS["group_blocks"].values[-1])
+    if kept > 0:
+        # Either the input is fetched anew for each group, or the weights for each strip of pixels.
+        weights, strips = blocks * loops.block_bytes(build), ceil(loops.pixels / loops.tile_rows)
+        in_groups = weights + loops.input_bytes * (
+            1 if input_stays(loops, build) else ceil(blocks / kept)
+        )
+        if strips * weights + loops.input_bytes > _STREAMING_ALLOWANCE * in_groups:
+            blocks = kept
+    return min(blocks, MEMBERS["group_blocks"].values[-1])

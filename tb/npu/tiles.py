@@ -32,8 +32,8 @@ class Tiles:
         self.strip, self.block = np.divmod(within, self.group_blocks)
 
         rows, channels = (
-            _parts(loops.pixels, loops.tile_rows),
-            _parts(loops.channels, loops.block(build)),
+            parts(loops.pixels, loops.tile_rows),
+            parts(loops.channels, loops.block(build)),
         )
         self.work = sum(m * n * self._clocks(r, c) for r, m in rows for c, n in channels)
         """The clocks of all tiles, if none ever waits for the bus."""
@@ -57,13 +57,13 @@ class Tiles:
         lanes, block, step = build.array.lanes, loops.block(build), loops.output_step
         together = block * (loops.group_blocks if loops.tile_rows == 1 else 1)
         # Runs of bytes that leave the requantizer one after another.
-        runs = [(size, count * loops.pixels) for size, count in _parts(loops.channels, together)]
+        runs = [(size, count * loops.pixels) for size, count in parts(loops.channels, together)]
         if loops.raw:
-            runs = [(4 * size, n * loops.pixels) for size, n in _parts(loops.channels, lanes)]
+            runs = [(4 * size, n * loops.pixels) for size, n in parts(loops.channels, lanes)]
         elif loops.pixels == 1 or (together >= loops.channels and loops.channels % lanes == 0):
             runs, step = [(loops.output_bytes, 1)], 0
         pieces = [
-            (size, n * count) for run, count in runs for size, n in _parts(run, build.piece_bytes)
+            (size, n * count) for run, count in runs for size, n in parts(run, build.piece_bytes)
         ]
         # A piece starts at any multiple of `grain` within a word.
         grain = gcd(step * (loops.pixels > 1), pieces[0][0], build.bus_bytes)
@@ -71,7 +71,7 @@ class Tiles:
         return beats, sum(count for _, count in pieces)
 
 
-def _parts(total: int, size: int) -> list[tuple[int, int]]:
+def parts(total: int, size: int) -> list[tuple[int, int]]:
     """The sizes of the full parts of `total` and of its last, each with how many there are."""
     full, rest = divmod(total, size)
     return [(part, count) for part, count in ((size, full), (rest, 1)) if part and count]
