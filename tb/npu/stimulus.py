@@ -55,7 +55,8 @@ def random_traffic(rng: Generator) -> Traffic:
 def random_call(rng: Generator, build: NpuBuild, most_cycles: int, x: Array | None = None) -> Call:
     """A layer that should take at most `most_cycles`, on `x` if that is given."""
     make = pick(
-        rng, [_matmul, _convolution, _convolution, _depthwise, _depthwise, _add, _pool, _mean]
+        rng,
+        [_matmul, _convolution, _convolution, _depthwise, _depthwise, _add, _pool, _pool, _mean],
     )
     large = rng.random() < 0.3
     for attempt in range(1000):
@@ -81,13 +82,19 @@ def _shape(rng: Generator, build: NpuBuild, large: bool) -> tuple[int, ...]:
     shape.append(_size(rng, 2.5 * build.depthwise_channels))
     if large:
         total = min(_MOST_BYTES, build.capacities.input * 2 ** rng.uniform(-1, 2))
-        shape[rng.integers(1, 4)] *= math.ceil(total / math.prod(shape))
+        if rng.random() < 0.4:  # a few long rows, so that a window spans more than the buffer
+            shape[:2], total = (1, pick(rng, [2, 3])), 2 * build.capacities.input
+            shape[2] *= math.ceil(min(total, _MOST_BYTES) / math.prod(shape))
+        else:
+            shape[rng.integers(1, 4)] *= math.ceil(total / math.prod(shape))
     return tuple(shape)
 
 
 def _window(rng: Generator, x: Array, pool: bool = False) -> Window:
     def slide(size: int) -> Slide:
         taps, stride = _size(rng, 5), pick(rng, [1, 1, 1, 2, 3])
+        if size > 30 and rng.random() < 0.6:  # few windows, so that even slow ones end soon
+            stride = size // 3
         tried = Slide(taps, stride, 1 if pool else pick(rng, [1, 1, 2, 3]))
         # Every window of a pool has a cell of the image.
         before, after = rng.integers(taps if pool else tried.span + 1, size=2).tolist()

@@ -36,7 +36,7 @@ module properties (input clk);
     lemma_in_page : assert (!sending || word_by_word || word_address % PAGE_WORDS + more < PAGE_WORDS);
     lemma_addresses : assert (unanswered == addresses + awvalid);
     lemma_bursts : assert (unanswered == bursts + wvalid);
-    lemma_few : assert (unanswered <= `IN_FLIGHT);
+    lemma_few : assert (unanswered <= `IN_FLIGHT && addresses <= unanswered && bursts <= unanswered);
 
     data_goes_ahead_of_its_address : cover (awvalid && !wvalid && awlen != 0);
     a_piece_crosses_a_page : cover (opens && word_by_word && awaddr[11:0] == 0 && addresses != 0);

@@ -9,14 +9,15 @@ from typing import Any
 import click
 
 from ....model import InputError
-from ....rtl.ports import Build
+from ....rtl.ports import Build, Top
 from ...engines import Hardware, SimulationError
 from ...tools.launch import SIMULATORS
 from ...tools.programs import locate
 from ...verify.regression.campaign import Campaign
 from ...verify.regression.interruption import interruptible
 from ...verify.regression.junit import write_junit
-from ...verify.regression.own_tops import TOPS, own_schedule
+from ...verify.regression.npu import NpuTarget
+from ...verify.regression.own_tops import CASES_PER_TARGET, TOPS, default_cases, own_schedule
 from ...verify.regression.schedule import DEFAULT_CASES, DRIVER_CASES, Schedule
 from ...verify.regression.target import Simulation
 from ...verify.regression.tasks import Regression
@@ -30,6 +31,7 @@ from ..reports.regression import replay_command, show, summary
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _INTERRUPTED = 130
+_NPU_SIZES = ("bus_bits", "buffer_kib")
 _OTHER_MODULES = "For a module with other ports, use `qmac check`, or `qmac regress --driver`."
 
 
@@ -45,7 +47,8 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> fl
 @click.option(
     "--cases",
     type=Integer(1),
-    help=f"How many to run.  [default: {DEFAULT_CASES}; {DRIVER_CASES} with --driver]",
+    help=f"How many to run.  [default: {CASES_PER_TARGET} for each build and at least "
+    f"{DEFAULT_CASES}; {DRIVER_CASES} with --driver]",
 )
 @click.option(
     "--time", "seconds", callback=_seconds, metavar="DURATION", help="Run for 90s, 10m, 8h..."
@@ -72,6 +75,7 @@ def _seconds(ctx: click.Context, param: click.Parameter, text: str | None) -> fl
 )
 @device_options.flags
 @options.sizes
+@options.npu_sizes
 @options.rtl
 @jobs
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
@@ -118,16 +122,22 @@ def command(
         raise InputError("--jobs sizes the local pool, so it does not go with --scheduler")
     if driver and toggle:
         raise InputError("--toggle measures qmac's own tops, so it does not go with --driver")
+    npu_sizes = {name: size for name in _NPU_SIZES if (size := flags.pop(name)) is not None}
+    if npu_sizes and (driver or NpuTarget.top not in tops):
+        raise InputError("--bus-bits and --buffer-kib size the NPU, so they need --top npu")
+    if toggle and tops == (NpuTarget.top,):
+        raise InputError("--toggle measures the stream tops, not the NPU")
     if driver:
         schedule = _driver_schedule(driver, tops, rtl, on, seed, flags)
     else:
-        schedule = _own_schedule(tops, rtl, seed, flags)
+        schedule = _own_schedule(tops, rtl, seed, flags, npu_sizes)
     regression = Regression(schedule, Simulation(on, tuple(f.absolute() for f in rtl), toggle))
     campaign = Campaign(regression, Workers(jobs, scheduler), folder)
     if junit:  # so that a bad path is refused now, and an earlier run's verdict does not linger
         write_junit(junit, campaign, replay_command)
 
-    stopped, cases = None, cases or (None if seconds else DRIVER_CASES if driver else DEFAULT_CASES)
+    usual = DRIVER_CASES if driver else default_cases(schedule)
+    stopped, cases = None, cases or (None if seconds else usual)
     try:
         with interruptible():
             _run(campaign, first, cases, seconds, max_failures)
@@ -153,7 +163,11 @@ def command(
 
 
 def _own_schedule(
-    named: tuple[str, ...], rtl: tuple[Path, ...], seed: int, flags: dict[str, Any]
+    named: tuple[str, ...],
+    rtl: tuple[Path, ...],
+    seed: int,
+    flags: dict[str, Any],
+    npu_sizes: dict[str, int],
 ) -> Schedule:
     wiring = [flags.pop(name) for name in device_options.NAMES]
     if any(wiring):
@@ -166,8 +180,10 @@ def _own_schedule(
     if missing := [f"qmac_{top}" for top in named if top not in available]:
         raise InputError(f"the --rtl files do not define {missing[0]}. {_OTHER_MODULES}")
     sizes = {name: size for name, size in flags.items() if size is not None}
-    tops = [top for top in available if top in (named or available)]
-    return own_schedule(tops, Build(**sizes) if sizes or rtl else None, seed)
+    # The NPU has sizes of its own, so those of a pinned build apply to it only if it is named.
+    wanted = named or (tuple(Top) if sizes else available)
+    build = Build(**sizes) if sizes or npu_sizes or rtl else None
+    return own_schedule([top for top in available if top in wanted], build, seed, **npu_sizes)
 
 
 def _driver_schedule(

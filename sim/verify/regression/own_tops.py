@@ -2,21 +2,33 @@
 
 from collections.abc import Sequence
 
+from ....rtl.npu.build import NpuBuild
 from ....rtl.ports import Build, Top
-from .schedule import Schedule
+from .npu import NPU_TARGETS, NpuTarget
+from .schedule import DEFAULT_CASES, Schedule
 from .streams.target import STREAM_TARGETS, StreamTarget
 from .target import Target
 
-STANDARD_TARGETS: tuple[Target, ...] = STREAM_TARGETS
+STANDARD_TARGETS: tuple[Target, ...] = (*STREAM_TARGETS, *NPU_TARGETS)
 TOPS = tuple(dict.fromkeys(target.top for target in STANDARD_TARGETS))
+CASES_PER_TARGET = DEFAULT_CASES // len(STREAM_TARGETS)
 
 
-def own_schedule(tops: Sequence[str], build: Build | None, seed: int) -> Schedule:
-    """Over many sizes, unless `build` pins them."""
-    if build:
-        return Schedule(seed, [_pinned(top, build) for top in tops])
-    return Schedule(seed, [target for target in STANDARD_TARGETS if target.top in tops], True)
+def own_schedule(tops: Sequence[str], build: Build | None, seed: int, **npu_sizes: int) -> Schedule:
+    """Over many sizes, unless `build` pins them. `npu_sizes` are then the NPU's other sizes."""
+    if not build:
+        return Schedule(seed, [target for target in STANDARD_TARGETS if target.top in tops], True)
+    return Schedule(
+        seed,
+        [
+            NpuTarget(NpuBuild(build, **npu_sizes))
+            if top == NpuTarget.top
+            else StreamTarget.pinned(Top(top), build)
+            for top in tops
+        ],
+    )
 
 
-def _pinned(top: str, build: Build) -> Target:
-    return StreamTarget.pinned(Top(top), build)
+def default_cases(schedule: Schedule) -> int:
+    """Enough for each target to close its coverage."""
+    return max(DEFAULT_CASES, CASES_PER_TARGET * len(schedule.targets))

@@ -40,11 +40,13 @@ def wrong(tmp_path_factory):
     return ("--rtl", wrong_rtl(folder, Top.ARRAY, extra=count, **spoiled), *SMALL_FLAGS)
 
 
-def test_the_default_run_closes_coverage(qmac):
-    report = qmac.json("regress", "--junit", "report.xml")
+@pytest.mark.parametrize("npu", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_default_run_closes_coverage(qmac, npu):
+    tops = [] if npu else [f"--top={top}" for top in Top]
+    report = qmac.json("regress", *tops, "--junit", "report.xml")
     assert (report["on"], report["mismatches"], report["failures"]) == ("verilator", 0, 0)
     assert (report["coverage"], report["holes"]) == (1, [])
-    assert {build["top"] for build in report["builds"]} == set(Top)
+    assert {build["top"] for build in report["builds"]} == {*Top, *["npu"] * npu}
     junit = JUnitXml.fromfile("report.xml")
     assert (junit.tests, junit.failures) == (report["cases"], 0)
     assert not Path("qmac-failures").exists()
@@ -191,6 +193,8 @@ def test_toggle_coverage(qmac):
 
 def test_bad_input(qmac, wrong):
     assert "rows must be from 1 to 32" in qmac.refusal("regress", "--rows", 33)
+    assert "need --top npu" in qmac.refusal("regress", "--bus-bits", 32)
+    assert "32, 64, 128" in qmac.refusal("regress", "--top", "npu", "--bus-bits", 48)
     assert "duration" in qmac.refusal("regress", "--time", "soon")
     assert "--cases" in qmac.refusal("regress", "--cases", 0)
     assert "needs --on verilator" in qmac.refusal("regress", "--toggle", "--on", "icarus")
