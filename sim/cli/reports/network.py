@@ -1,6 +1,5 @@
 """What `qmac run` tells about a network, layer by layer."""
 
-from collections import Counter
 from dataclasses import asdict
 from textwrap import shorten
 from typing import Any
@@ -18,6 +17,7 @@ _COLUMNS = (
 VALUES_SHOWN = 64
 _SAMPLES_SHOWN = 16
 _KIND_WIDTH = 44
+_REASONS_SHOWN = 3
 
 
 def describe_run(plan: Plan, test_set: TestSet, run: Run, predictions: Array) -> dict[str, Any]:
@@ -81,7 +81,8 @@ def show_run(report: dict[str, Any], run: Run, shared_out: bool = False) -> None
         f"{report['acc_bits']}-bit accumulators {report['acc_overflow']}, "
         f"codes {report['overflow']})"
     )
-    cells = zip(*map(_row, run.layers), strict=True)
+    runtimes = {layer["on"] for layer in report["runtime_layers"]}
+    cells = zip(*(_row(layer, layer.on not in runtimes) for layer in run.layers), strict=True)
     filled = {name: column for name, column in zip(_COLUMNS, cells, strict=True) if any(column)}
     print_table(title, list(filled), zip(*filled.values(), strict=True), left=3)
     predictions = report["predictions"]
@@ -120,13 +121,15 @@ def _totals(report: dict[str, Any]) -> list[str]:
 def _remarks(report: dict[str, Any], shared_out: bool) -> list[str]:
     lines, theirs = [], report["runtime_layers"]
     if "profile_reason" in report:
-        lines.append(f"The profile is {report['profile']}, because of {report['profile_reason']}")
+        reason = report["profile_reason"].removeprefix(f"{report['network']}: ")
+        lines.append(f"The profile is {report['profile']} ({reason}).")
     if theirs:
         lines.append(f"{_counted(len(theirs), 'layer')} ran in {theirs[0]['on']}, not in qmac.")
-    for (kind, reason), times in Counter(
-        (layer["operator"], layer["reason"]) for layer in theirs if layer["reason"]
-    ).most_common(3):
-        lines.append(f"  {kind}{f', {times} times' * (times > 1)}: {reason}.")
+    explained = [layer for layer in theirs if layer["reason"]]
+    for layer in explained[:_REASONS_SHOWN]:
+        lines.append(f"  Layer {layer['index']} ({layer['operator']}): {layer['reason']}.")
+    if explained[_REASONS_SHOWN:]:
+        lines.append(f"  --json gives the reasons for {len(explained) - _REASONS_SHOWN:,} more.")
     if multiplying := sum(layer["has_macs"] for layer in theirs):
         lines.append(
             f"The MACs of {multiplying:,} of them are not counted, and the accumulator flags do "
@@ -142,7 +145,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _row(layer: Layer) -> list[str]:
+def _row(layer: Layer, ours: bool) -> list[str]:
     def cell(value: float | None, style: str = ",") -> str:
         return "" if value is None else format(value, style)
 
@@ -157,7 +160,7 @@ def _row(layer: Layer) -> list[str]:
         cell(layer.utilization, ".1%"),
         cell(layer.bytes_read),
         cell(layer.bytes_written),
-        cell(layer.overflowed),
+        cell(layer.overflowed if ours else None),
         cell(layer.acc_overflowed if layer.macs else None),
         cell(layer.acc_bits_needed),
         cell(layer.acc_bits_safe),
