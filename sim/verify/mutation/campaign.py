@@ -11,9 +11,9 @@ from ....model.formats import Choice
 from ....rtl.ports import Build, Top
 from ..regression.streams.target import StreamTarget
 from ..workers import Workers
-from .equivalence import gate_netlist, is_equivalent
-from .hunting import Hunt
+from .equivalence import is_equivalent, netlist_of
 from .mutants import Mutant, Population
+from .tape import Tape
 
 TARGETS = (
     StreamTarget(Top.ACCELERATOR, Build(rows=2, cols=2, lanes=1)),
@@ -41,8 +41,8 @@ def judge(population: Population, cases: int, seed: int, workers: Workers) -> It
     top = population.target.top
     alive = []
     with tempfile.TemporaryDirectory(prefix="qmac-") as scratch:
-        hunt = Hunt.prepare(population, seed, cases, Path(scratch))
-        for mutant, case in workers.run(hunt.first_failure, population.mutants):
+        tape = Tape.prepare(population, seed, cases, Path(scratch))
+        for mutant, case in workers.run(tape.first_failure, population.mutants):
             if case is None:
                 alive.append(mutant)
             else:
@@ -50,8 +50,9 @@ def judge(population: Population, cases: int, seed: int, workers: Workers) -> It
     if not alive:
         return
 
+    alive.sort()
     arguments = written_arguments(population)
-    for mutant, proven in workers.run(partial(is_equivalent, gate_netlist(population)), alive):
+    for mutant, proven in workers.run(partial(is_equivalent, netlist_of(population, alive)), alive):
         if proven:
             yield Judgement(top, mutant, Fate.PROVEN)
         elif argument := arguments.get(str(mutant)):

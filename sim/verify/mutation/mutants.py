@@ -90,7 +90,7 @@ class Population:
 
     def verilog(self) -> tuple[Path, Path]:
         """All the mutants under the top's own name and ports. `+mutant=N` selects one."""
-        folder = self.planted(self.mutants, "write_verilog -noattr mutated.v")
+        folder = self.planted(self.mutants, "write_verilog -noattr -noparallelcase mutated.v")
         ports = ports_of(self.target.top, self.target.build)
         text = _WRAPPER.format(
             module=self.target.top.module,

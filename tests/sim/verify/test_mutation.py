@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from qmac.sim.tools.synthesis import yosys
 from qmac.sim.verify.mutation import campaign
-from qmac.sim.verify.mutation.equivalence import Circuit, gate_netlist, is_equivalent
-from qmac.sim.verify.mutation.mutants import Population
+from qmac.sim.verify.mutation.equivalence import is_equivalent, netlist_of
+from qmac.sim.verify.mutation.mutants import Mutant, Population
 
 pytestmark = pytest.mark.eda
 FEW = ("mutate", "--top", "quantizer", "--mutants", 12, "--jobs", 1)
@@ -21,16 +22,29 @@ def test_mutants_are_killed_and_none_of_those_is_provably_equivalent(qmac):
     assert len(killed) == report["killed"] > 6
 
     population = Population.sample(campaign.TARGETS[1], 12, 0)
-    netlist = gate_netlist(population)
-    assert not any(is_equivalent(netlist, population.mutants[n - 1]) for n in killed[:3])
+    dead = [population.mutants[number - 1] for number in killed[:5]]
+    assert not any(is_equivalent(netlist_of(population, dead), mutant) for mutant in dead)
 
 
-def test_the_solver_tells_equal_logic_from_unequal():
-    circuit = Circuit()
-    a, b, c = (circuit.free() for _ in range(3))
-    left = circuit.both(circuit.both(a, b), c)
-    assert circuit.all_false([circuit.differ(left, circuit.both(a, circuit.both(b, c)))])
-    assert not circuit.all_false([circuit.differ(left, circuit.both(a, circuit.both(b, c ^ 1)))])
+# `both` masks mutant 1, mutant 2 shows, and nothing reads what mutant 3 changes.
+SMALL = """
+module small(input clk, input [15:0] mutant, input a, b, output reg y = 0);
+  reg held = 0, both = 0, unread = 0;
+  always @(posedge clk) begin
+    held <= mutant == 1 ? a && b : a;
+    both <= mutant == 2 ? a : a && b;
+    unread <= mutant == 3 ? !a : a;
+    y <= held && both;
+  end
+endmodule
+"""
+
+
+def test_a_masked_fault_is_proven_and_one_that_shows_is_not(tmp_path):
+    (tmp_path / "small.v").write_text(SMALL)
+    yosys("read_verilog small.v; proc; simplemap t:$dff; write_json small.json", tmp_path)
+    proven = [is_equivalent(tmp_path / "small.json", Mutant(number, "")) for number in (1, 2, 3)]
+    assert proven == [True, False, True]
 
 
 @pytest.mark.parametrize("target", campaign.TARGETS, ids=lambda target: target.top)

@@ -19,6 +19,7 @@ from ....tb.streams.protocol import Play, Reply, read_numbers
 from ...engines import RtlEngine, SimulationError
 from ...tools.design import Design
 from ...tools.launch import Launch
+from ...tools.programs import Child
 from ...tools.verilator import compile_player
 from ..regression.schedule import Schedule
 from ..regression.streams.attempts import StreamRunner
@@ -36,7 +37,7 @@ class _Engine(RtlEngine):
 
 
 @dataclass(frozen=True)
-class Hunt:
+class Tape:
     """The first cases of `qmac regress --seed SEED`, pinned to one build of one top."""
 
     target: StreamTarget
@@ -48,19 +49,19 @@ class Hunt:
     """The case that each reply belongs to."""
 
     @classmethod
-    def prepare(cls, population: Population, seed: int, cases: int, folder: Path) -> "Hunt":
+    def prepare(cls, population: Population, seed: int, cases: int, folder: Path) -> "Tape":
         target = population.target
         top, build = target.top, target.build
         program = compile_player(Design(population.verilog(), top.module), ports_of(top, build))
         schedule = Schedule(seed, [target])
         trials = map(schedule.trial, range(cases))
         playbacks = [Playback(top, build, trial.jobs, trial.traffic) for trial in trials]
-        with (folder / "tape").open("wb") as tape:
-            owners = [n for n, playback in enumerate(playbacks) for _ in _record(playback, tape)]
-        hunt, scoreboard = cls(target, schedule, program, folder, owners), Scoreboard()
+        with (folder / "tape").open("wb") as file:
+            owners = [n for n, playback in enumerate(playbacks) for _ in _record(playback, file)]
+        tape, scoreboard = cls(target, schedule, program, folder, owners), Scoreboard()
         try:
             with (folder / "replies").open("wb") as replies:
-                for case, reply in zip(owners, hunt._replies(0), strict=True):
+                for case, reply in zip(owners, tape._replies(0), strict=True):
                     if reply is None:
                         raise ProtocolError("the simulator crashed")
                     playbacks[case].receive(reply)
@@ -71,7 +72,7 @@ class Hunt:
             scoreboard.require_agreement()
         except (ProtocolError, MismatchError) as error:
             raise SimulationError(f"the {top} fails with no fault planted: {error}") from error
-        return hunt
+        return tape
 
     def first_failure(self, mutant: Mutant) -> int | None:
         """The number of the case that kills `mutant`."""
@@ -102,13 +103,11 @@ class Hunt:
         env, shape = os.environ | {"QMAC_PIPES": "0 1"}, self._reply_shape
         with (
             (self.folder / "tape").open("rb") as tape,
-            subprocess.Popen(
-                self._command(mutant), stdin=tape, stdout=subprocess.PIPE, env=env
-            ) as player,
+            Child(self._command(mutant), stdin=tape, stdout=subprocess.PIPE, env=env) as player,
         ):
             assert player.stdout
             read_numbers(player.stdout, 1)
-            for _ in self.cases:  # when they are no longer wanted, the closed pipe ends the player
+            for _ in self.cases:
                 try:
                     yield Reply.read(player.stdout, *shape)
                 except EOFError:
