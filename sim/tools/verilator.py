@@ -16,10 +16,11 @@ from .programs import candidates, identity, require, run
 
 WAVES = "waves.vcd"
 OLDEST_FOR_COCOTB = "5.036"
+_COMPARES_INPUTS = "5.052"
 _CLOCK_LOOP = Path(__file__).with_name("clock_loop.cpp")
 _FLAGS = ["--timescale", "1ns/1ps", "--no-timing", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
 # Verilator's makefile refuses a folder with a space in its path, though all our paths are relative.
-_MAKE_FLAGS = ["-f", "Vtop.mk", "CURDIR=.", "OPT_FAST=-O2", "OPT_GLOBAL=-O1"]
+_MAKE_FLAGS = ["-f", "Vtop.mk", "CURDIR=.", "OPT_FAST=-O2", "OPT_GLOBAL=-O2"]
 
 
 def compile_player(
@@ -41,7 +42,7 @@ def compile_for_cocotb(design: Design, waves: bool = False) -> Path:
     from cocotb_tools import config
 
     require("verilator")
-    versions = {path: run([path, "--version"]).split()[1] for path in candidates("verilator")}
+    versions = {path: _version(path) for path in candidates("verilator")}
     recent = [path for path, version in versions.items() if version >= OLDEST_FOR_COCOTB]
     if not recent:
         raise MissingToolError(
@@ -54,6 +55,10 @@ def compile_for_cocotb(design: Design, waves: bool = False) -> Path:
     return _compile(recent[0], design, main, waves, flags)
 
 
+def _version(verilator: Path) -> str:
+    return run([verilator, "--version"]).split()[1]
+
+
 @contextmanager
 def verilated(verilator: Path, design: Design, flags: Sequence[str] = ()) -> Iterator[Path]:
     """A scratch folder that holds the design as C++."""
@@ -62,6 +67,8 @@ def verilated(verilator: Path, design: Design, flags: Sequence[str] = ()) -> Ite
         command: list[str | Path] = [verilator, "--cc", "--prefix", "Vtop", "--no-MMD", *_FLAGS]
         command += ["--Mdir", ".", "--top-module", design.top, *flags, *design.arguments(work)]
         command += [f"-G{name}={value}" for name, value in design.parameters.items()]
+        if design.generated and _version(verilator) >= _COMPARES_INPUTS:
+            command.append("-fno-ico-change-detect")  # ours change on every clock
         run(command, cwd=work, timeout=1800, error=InputError)
         yield work
 
