@@ -119,6 +119,8 @@ def operand_differences(x: Array, w: Array, profile: Profile) -> set[Difference]
     """Those that multiplying the codes `x` (M, K) by the codes `w` (K, N) reaches."""
     if profile.name not in ("onnxruntime", "fbgemm") or x.dtype.kind + w.dtype.kind != "ui":
         return set()
+    if 2 * 255 * max(int(w.max()), -int(w.min())) <= _INT16.qmax:  # as with 7-bit weights
+        return set()
     pairs = len(w) // 2
     xs = x[:, : 2 * pairs].reshape(len(x), pairs, 2)
     ws = w[: 2 * pairs].reshape(pairs, 2, w.shape[1]).astype(np.int32)

@@ -20,7 +20,10 @@ def requantize(acc: ArrayLike, requantization: Requantization) -> Flagged:
     """The codes of int32 accumulators, and which of them overflowed."""
     acc = accumulators_for(acc, requantization)
     requantizer = BlockRequantizer(requantization)
-    return requantizer.flagged(acc, worth_compiling(acc.size * _SECONDS_EACH))
+    seconds = acc.size * _SECONDS_EACH
+    # A simulation checks small results all along, and would never win the loading back.
+    compiled = worth_compiling(seconds, patience=0.01 if seconds > 0.002 else 0.4)
+    return requantizer.flagged(acc, compiled)
 
 
 class BlockRequantizer:

@@ -23,7 +23,10 @@ class Hardware:
         self.own_tops = tuple(top for top in Top if top.module in modules)
         if self.rtl and not self.own_tops:
             names = ", ".join(top.module for top in Top)
-            raise InputError(f"{', '.join(map(str, self.rtl))} must define one of {names}")
+            raise InputError(
+                f"{', '.join(map(str, self.rtl))} must define one of {names}. For a module with "
+                "other ports, use `qmac check`, or `qmac regress --driver`"
+            )
 
     def design(self, top: Top, build: Build | None = None) -> Design:
         own = top in self.own_tops

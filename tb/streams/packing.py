@@ -42,7 +42,7 @@ Chunk = tuple[Array, ...]
 """Some beats for each input stream, as arrays of `beat_type`."""
 
 
-_ports_of = cache(ports_of)
+known_ports = cache(ports_of)
 
 
 @cache
@@ -92,7 +92,7 @@ def require_runnable(job: Job, top: Top, build: Build) -> None:
 
 def pack(job: Job, top: Top, build: Build) -> Iterator[Chunk]:
     """The job's input beats, a chunk at a time."""
-    streams = _ports_of(top, build).inputs
+    streams = known_ports(top, build).inputs
     if isinstance(job, MatmulJob):
         return _pack_tiles(job, build, *streams)
     if isinstance(job, RequantizeJob):

@@ -9,11 +9,12 @@ import numpy as np
 from ...model import Job, MatmulJob, Result
 from ...model.arrays import Array
 from ...model.grouped import GroupedMatmul
-from ...rtl.ports import COUNTER_BITS, Build, Top, ports_of
+from ...rtl.ports import COUNTER_BITS, Build, Top
 from ..scoreboard import Scoreboard
 from .packing import (
     CHUNK_BEATS,
     beat_type,
+    known_ports,
     last_beats,
     output_beats,
     pack,
@@ -61,7 +62,7 @@ class Playback:
         for job in jobs:
             require_runnable(job, top, build)
         self.top, self.build, self.jobs, self.traffic = top, build, jobs, traffic
-        self.ports = ports_of(top, build)
+        self.ports = known_ports(top, build)
         self.names = [stream.name for stream in (*self.ports.inputs, self.ports.output)]
         self.ends = list(accumulate(output_beats(job, build) for job in jobs))
         self.replies: list[Reply] = []
