@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..model import Job, MatmulJob, QuantizeJob, Requantization, Result
-from ..model.arrays import Array, whole_numbers
+from ..model.arrays import Array, integers
 from ..model.comparison import first_mismatch
 from ..model.jobs import as_job
 
@@ -56,7 +56,7 @@ class Scoreboard:
         if isinstance(observed, Result):
             fields = {f: getattr(observed, f) for f in ("y", "overflowed", "acc_overflowed")}
         else:
-            fields = {"y": whole_numbers("y", observed)}
+            fields = {"y": integers("y", observed, -(1 << 63), (1 << 63) - 1)}
         for name, values in fields.items():
             if values.shape != job.shape:
                 raise MismatchError(f"{name} has shape {values.shape}, not {job.shape}")

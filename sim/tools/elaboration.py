@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from math import prod
 from typing import NamedTuple
 
 from ...model import InputError
@@ -10,6 +11,8 @@ from . import icarus
 from .design import Design, modules_in
 from .programs import require
 from .verilator import verilated
+
+_OTHER_PORTS = "For a module with other ports, use `qmac check`, or `qmac regress --driver`."
 
 
 class Port(NamedTuple):
@@ -26,11 +29,14 @@ def require_ports(design: Design, simulator: str, expected: Mapping[str, int]) -
     actual = read_ports(design, simulator)
     for name, width in expected.items():
         if name not in actual:
-            raise InputError(f"{design.top} has no port {name}; its ports are {', '.join(actual)}")
+            ports = ", ".join(actual)
+            raise InputError(
+                f"{design.top} has no port {name}; its ports are {ports}. {_OTHER_PORTS}"
+            )
         if actual[name].width != width:
             raise InputError(
                 f"{design.top}'s port {name} is {actual[name].width} bits wide, not {width}: "
-                "do --rows, --cols and --lanes match the Verilog?"
+                f"do --rows, --cols and --lanes match the Verilog? {_OTHER_PORTS}"
             )
 
 
@@ -62,10 +68,14 @@ def _from_icarus(design: Design) -> dict[str, Port]:
 
 
 def _from_verilator(design: Design) -> dict[str, Port]:
-    with _compiling(design), verilated(require("verilator"), design) as work:
+    with _compiling(design), verilated(require("verilator"), design, ["--public-flat-rw"]) as work:
         header = (work / "Vtop.h").read_text()
-    ports = re.findall(r"VL_(INOUT|IN|OUT)\w*\(&(\w+),(\d+),(\d+)", header)
-    return {
-        name.removeprefix("__SYM__"): Port(int(high) - int(low) + 1, direction == "IN")
-        for direction, name, high, low in ports
-    }
+        symbols = "".join(file.read_text() for file in work.glob("Vtop__Syms*.cpp"))
+    scalars = re.findall(r"VL_(INOUT|IN|OUT)\w*\(&(\w+),(\d+),(\d+)", header)
+    ports = {name: Port(int(hi) - int(lo) + 1, way == "IN") for way, name, hi, lo in scalars}
+    # The header gives the sizes of an unpacked array, and the table of symbols its direction.
+    for high, low, sizes, name in re.findall(r"VlUnpacked<.*/\*(\d+):(\d+)\*/(.*) &(\w+);", header):
+        elements = prod(map(int, re.findall(r", (\d+)>", sizes)))
+        is_input = bool(re.search(rf"\b{name}\b.*VLVD_IN\b", symbols))
+        ports[name] = Port(elements * (int(high) - int(low) + 1), is_input)
+    return {name.removeprefix("__SYM__"): port for name, port in ports.items()}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -96,7 +97,7 @@ def _can_tie(datapath: Datapath, reach: Span) -> bool:
 
 def _own_facts(datapath: Datapath, job: Job) -> Facts:
     result, format = job.compute(), datapath.format
-    values: dict[str, object] = {"length": job.shape[0]}
+    values: dict[str, Any] = {"length": job.shape[0]}
     ranges = _ranges(datapath)
     if isinstance(job, MatmulJob):
         values = {name: getattr(job, name) for name in _OPERANDS}

@@ -68,7 +68,7 @@ def load_driver(path: Path) -> Driver:
     run = names.get("run", own[0] if len(own) == 1 else None)
     if not inspect.iscoroutinefunction(run) or len(inspect.signature(run).parameters) not in (2, 3):
         raise InputError(f"the driver {path} must have a coroutine `async def run(dut, job)`")
-    return Driver(*datapaths.values(), run)
+    return Driver(datapaths.popitem()[1], run)
 
 
 def clocks_allowed(job: Job) -> int:

@@ -174,7 +174,14 @@ class Datapath:
             output = self._output_for(rng, sizes)
             goals = steered_accumulators(rng, (n,), output, acc_format)
         # The bias carries one element of a column to its goal: a tie, or an end of a range.
-        aimed = goals - sums[rng.integers(m, size=n), np.arange(n)]
+        chosen = sums[rng.integers(m, size=n), np.arange(n)]
+        aimed = goals - chosen
+        if output:  # a narrow bias can still reach the nearest tie or whole
+            scale = np.maximum(output.scale, 0.5**MAX_SHIFT)
+            tie = np.rint((np.floor(chosen * scale) + rng.choice([0.5, 0.5, 1], n)) / scale).astype(
+                np.int64
+            )
+            aimed = np.where(self.spans["bias"].clip(aimed) == aimed, aimed, tie - chosen)
         bias = mix(rng, aimed, aimed, aimed, np.zeros(n, int))
         bias = self.spans["bias"].clip(self._furthest_bias(sums) if extreme else bias)
         x, w = x.astype(self.x_format.dtype), w.astype(self.w_format.dtype)

@@ -1,4 +1,4 @@
-"""`qmac check` on a typical requantizer, from a cold cache to the printed diagnosis."""
+"""`qmac check` on a typical requantizer and on 8x8 arrays, from a cold cache to the verdict."""
 
 import os
 import subprocess
@@ -7,10 +7,12 @@ import tempfile
 from pathlib import Path
 
 from tests.shared import ROOT
+from tests.sim.devices import macs
 
 from .measure import Comparison, side_by_side
 
 TARGET_SECONDS = 10
+ARRAY_SECONDS = 30
 DEVICES = {
     "another rounding": (
         ROOT / "docs/examples/requant.sv",
@@ -39,7 +41,24 @@ def check(source, flags):
         raise RuntimeError(f"the diagnosis is wrong:\n{done.stdout}{done.stderr}")
 
 
+def check_array(unit):
+    command = [Path(sys.executable).with_name("qmac"), *macs.command(unit, flags="--parameter N=8")]
+    with tempfile.TemporaryDirectory() as cache:
+        env = os.environ | {"QMAC_CACHE": cache}
+        subprocess.run(command, env=env, capture_output=True, check=True)
+
+
 def comparisons():
+    for unit in ("stream", "systolic"):
+        [seconds] = side_by_side(lambda unit=unit: check_array(unit), rounds=1)
+        yield Comparison(
+            f"check an 8x8 array on Icarus ({unit})",
+            f"{seconds:.1f} s",
+            "",
+            f"{seconds:.1f} s",
+            f"under {ARRAY_SECONDS} s",
+            seconds < ARRAY_SECONDS,
+        )
     for name, device in DEVICES.items():
         [seconds] = side_by_side(lambda device=device: check(*device), rounds=2)
         yield Comparison(

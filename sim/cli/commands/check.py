@@ -60,6 +60,8 @@ _mac_flags = options.stacked(
         help=f"Demand exact sums up to this K.  [default: try {DEFAULT_DEPTH}, allowing overflow]",
     ),
     _found("--accumulates/--no-accumulate", "Whether a sum runs over several beats."),
+    _found("--clear-loads/--clear-before", "Whether clear comes with the first operands."),
+    _found("--valid-is-enable/--valid-marks-beats", "Whether the unit stands still without it."),
     _found("--skew", "Clocks by which each lane's operands follow the last lane's."),
     click.option("--w-delay", type=INTEGER, help="Clocks by which w follows x.  [default: 0]"),
     _found("--lead", "Clocks from the start of a job to its first operands."),

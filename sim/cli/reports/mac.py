@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from ....model.headroom import width_of
 from ....tb.device.mac.lanes import Lanes
 from ....tb.device.mac.unit import Arrival, Clearing, Draining, Holding, MacUnit, Marking
 from ...verify.check.mac.checking import CheckedMac
@@ -114,7 +117,11 @@ def _bus(checked: CheckedMac, role: str) -> dict[str, Any]:
 
 def _timing(lanes: Lanes) -> str:
     sides = zip(("row", "column"), lanes.skew, strict=True)
-    steps = [f"{beats:+} a {side}" for side, beats in sides if beats]
+    steps = [
+        f"each {side} {abs(beats)} {'later' if beats > 0 else 'sooner'}"
+        for side, beats in sides
+        if beats
+    ]
     return ", ".join(steps) or ("at once" if lanes.beats == lanes.first_beat + 1 else "in turn")
 
 
@@ -153,7 +160,9 @@ def _accumulator(checked: CheckedMac) -> str:
     unit, depth = checked.stimulus.unit, checked.stimulus.depth
     start, exact = f"The sums are {unit.out.format}", unit.exact_depth
     if depth <= exact:
-        return f"{start}, which is exact up to K = {exact:,}."
+        ends = np.array(unit.product_range) * depth
+        reached = width_of(ends) - (not unit.out.signed)
+        return f"{start}, which is exact up to K = {exact:,}. K = {depth:,} tests {reached} bits."
     if unit.overflow is None:
         return f"{start}, which is exact only up to K = {exact:,}, and not to --depth {depth}."
     return f"{start}, which is exact up to K = {exact:,}, and beyond that {unit.overflow}s."

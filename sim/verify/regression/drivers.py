@@ -9,7 +9,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.random import Generator
 
-from ....model import Case, InputError, Job, MatmulJob, QuantizeJob, Result, get_profile
+from ....model import (
+    Case,
+    InputError,
+    Job,
+    MatmulJob,
+    QuantizeJob,
+    Requantization,
+    Result,
+    get_profile,
+)
 from ....model.diagnose import ObservedMatmul, diagnose, diagnose_matmuls
 from ....tb import Datapath, MismatchError, Scoreboard, Traffic
 from ....tb.coverage.datapath import datapath_bins, datapath_hits
@@ -147,6 +156,11 @@ class DriverTarget(Target):
             return []
         rng = np.random.default_rng(0)
         jobs = [*original.jobs, *(self.datapath.job(rng) for _ in range(_JOBS_TO_DIAGNOSE))]
+        if self.datapath.kind == "matmul":  # many different sums that are near the largest
+            m, depths, n = self.datapath.sizes
+            for sign in (1, -1) * (_JOBS_TO_DIAGNOSE // 4):
+                shape = m[0], pick(rng, depths[len(depths) // 2 :]), n[0]
+                jobs.append(self.datapath.matmul_job(rng, shape, extreme=sign))
         driven = runner.drive(jobs, Traffic())
         outputs = [r.y if isinstance(r, Result) else np.asarray(r) for r in driven.results]
         return self._diagnosed(list(zip(jobs, outputs, strict=False))) if outputs else []
@@ -176,6 +190,10 @@ class DriverTarget(Target):
         if isinstance(job, QuantizeJob) or not job.output:
             return Case.from_job(job).fields
         # A job does not go into a case with `float64`, but these scales are exactly m / 2^n.
-        fixed_point = replace(job, output=replace(job.output, method="single", scale=None))
+        r = job.output
+        single = Requantization(
+            r.multiplier, r.shift, r.zero_point, r.format, "single", r.rounding, r.overflow
+        )
+        fixed_point = replace(job, output=single)
         method = get_profile(self.datapath.profile).requantize_method
         return Case.from_job(fixed_point).override(method=str(method)).fields

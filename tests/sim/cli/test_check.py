@@ -193,3 +193,52 @@ def test_a_shifts_meaning_reads_back(text):
 def test_parameters_are_respelled_for_the_compiler():
     spelled = map(verilog_constant, ["0x10", "8'shf_f", "-3", '"a b"'])
     assert list(spelled) == ["16", "8'sd255", "-3", '"a b"']
+
+
+@pytest.mark.parametrize(("define", "status"), [("RIGHT", 0), ("BUG", 1)])
+def test_multipliers_of_one_and_more_are_compared(qmac, define, status):
+    ports = "--port acc=a --port multiplier=m --port shift=s --port zero_point=z --port out=y"
+    arguments = f"rq {ports} --profile tflite-micro -D {define}"
+    report = qmac.json(*command("q15", arguments), status=status)
+    assert (report["samples"], report["left_out"]) == (1600, 0)
+
+
+SHIFTED = "--port acc=acc --port shift=shift --port out=y"
+STREAMED = f"streamed {SHIFTED} --clock clk --reset rst --port valid=in_valid --port ready=in_ready"
+STREAMED += " --port out_valid=out_valid --port out_ready=out_ready --max-latency 8"
+
+
+@pytest.mark.parametrize(
+    "otherwise",
+    ["nearest", *(pytest.param(o, marks=pytest.mark.slow) for o in ("none", "zero", "full", "7"))],
+)
+def test_the_range_of_shifts_that_work_is_found(qmac, otherwise):
+    arguments = f'some_shifts {SHIFTED} --parameter OTHERWISE="{otherwise}"'
+    report = qmac.json(*command("handshakes", arguments), status=1)
+    limits = [note.split("--limit ")[1] for note in report["notes"] if "--limit" in note]
+    assert (report["shift_means"], limits) == ("s", ["shift=5:9."])
+    assert qmac.json(*command("handshakes", f"{arguments} --limit shift=5:9", 400))["passed"]
+
+
+def test_no_limit_is_advised_that_would_hide_a_fault(qmac):
+    assert "--limit" not in qmac(*command("handshakes", f"one_sided {SHIFTED}"), status=1).stdout
+
+
+def test_a_requantizers_handshakes_are_stalled(qmac):
+    report = qmac.json(*command("handshakes", STREAMED, 400))
+    assert (report["latency"], report["held"], report["samples"]) == (2, False, 400)
+    lossy = command("handshakes", f'{STREAMED} --parameter FAULT="lost"', 400)
+    assert "a beat is lost under backpressure" in qmac.json(*lossy, status=1)["error"]
+
+
+@pytest.mark.slow
+def test_a_code_that_a_stall_spoils_is_caught(qmac):
+    spoiled = command("handshakes", f'{STREAMED} --parameter FAULT="spoiled"', 400)
+    assert "no stalls" in qmac.json(*spoiled, status=1)["notes"][0]
+    assert qmac.json(*spoiled, "--no-stalls")["passed"]
+
+
+@pytest.mark.slow
+def test_a_requantizers_enable_is_stalled(qmac):
+    arguments = f"deep {SCALED} --port enable=ce --parameter POINT=16"
+    assert qmac.json(*command("styles", arguments, 400))["latency"] == 37

@@ -78,3 +78,26 @@ def test_case_files_hold_the_same_vectors(qmac, profile):
 def test_bad_flags_write_nothing(qmac, flags, message):
     assert message in qmac.refusal("vectors", "-o", "v", *flags.split())
     assert not Path("v").exists()
+
+
+def test_the_first_matmuls_have_the_largest_and_smallest_sums(qmac):
+    zeros = [f"--limit={name}=0:0" for name in ("x_zero_point", "w_zero_point", "bias")]
+    flags = ["--kind", "matmul", "--raw", "--shape", 1, 64, 1, "--cases", 2, *zeros]
+    qmac("vectors", "-o", "out", *flags)
+    words = [int(word, 16) for word in Path("out/matmul_acc.hex").read_text().split()]
+    assert words == [64 * 128 * 128, 2**32 - 64 * 128 * 127]
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "quantize_y.hex", "qmac_vectors.svh"])
+def test_someone_elses_file_is_not_replaced(qmac, name):
+    Path("out").mkdir()
+    Path("out", name).write_text('{"version": 1}')
+    assert "did not write it" in qmac.refusal("vectors", "-o", "out", "--cases", 1)
+    assert [(f.name, f.read_text()) for f in Path("out").iterdir()] == [(name, '{"version": 1}')]
+
+
+def test_its_own_files_are_replaced_whichever_run_wrote_them(qmac):
+    for flags in ([], ["--kind", "quantize"], ["--format", "case"], []):
+        qmac("vectors", "-o", "out", "--cases", 1, *flags)
+    manifest = json.loads(Path("out/manifest.json").read_text())
+    assert len(manifest["sets"]) == 3 and "matmul_0000.npz" in manifest["leftovers"]

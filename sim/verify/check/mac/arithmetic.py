@@ -28,6 +28,9 @@ def with_formats(
             if unit.out.pitch <= lanes.format.bits and not declared[role].signed:
                 given = declared["out"].signed  # no product is wide enough to tell
         operands[role] = replace(lanes, signed=given)
+    told = (request.x_signed, request.w_signed, request.signed) != (None, None, None)
+    if declared["out"].signed and not (told or any(lanes.signed for lanes in operands.values())):
+        operands = {role: replace(lanes, signed=True) for role, lanes in operands.items()}
     if (request.acc_bits or 0) > unit.out.pitch:
         raise InputError(f"--acc-bits {request.acc_bits} is more than a lane's {unit.out.pitch}")
     signed = any(lanes.signed for lanes in operands.values())
@@ -40,9 +43,7 @@ def reads_unsigned(device: Device, unit: MacUnit, role: str, lanes: Lanes) -> bo
     """Whether an operand with only its top bit set gives a positive product."""
     top = 1 << lanes.format.bits - 1
     if lanes.format.bits < lanes.pitch:  # the bits above are set too, if it is signed
-        return _times_one(device, unit, role, -1) in (2 * top - 1, (1 << lanes.pitch) - 1) and (
-            _times_one(device, unit, role, -1) != (1 << unit.out.pitch) - 1
-        )
+        return _times_one(device, unit, role, -1) in (2 * top - 1, (1 << lanes.pitch) - 1)
     return _times_one(device, unit, role, top) == top
 
 
@@ -82,4 +83,4 @@ def _times_one(device: Device, unit: MacUnit, role: str, value: int) -> int:
     x[:, depth // 2] = value if role == "x" else 1  # in the middle, where no term is dropped
     w = w.repeat(unit.w.columns, axis=1) * (value if role == "w" else 1)
     results, _ = run_jobs(device, unit, [MacJob(x[:, :depth], w[:depth])], Traffic())
-    return commonest(results.values[0].ravel().tolist(), 0)
+    return commonest(map(int, results.values[0].flat), 0)

@@ -57,18 +57,21 @@ def check_mac(device: Device, request: MacRequest, failures: Path, waves: Path) 
 
 def _probed(device: Device, request: MacRequest) -> tuple[Stimulus, int]:
     probing = Probing(device, request)
-    unit = with_formats(device, probing.run(), request, probing.declared)
+    unit, timer_depth = probing.run()
+    unit = with_formats(device, unit, request, probing.declared)
     latency, clocks_a_beat = latency_of(device, unit)
     depth = _depth(device, unit, request, clocks_a_beat)
+    if not request.depth:
+        depth = min(depth, timer_depth or depth)
+    depth = min(depth, request.limits["k"].high) if "k" in request.limits else depth
     spans = [_span(role, lanes, request) for role, lanes in (("x", unit.x), ("w", unit.w))]
     stimulus = Stimulus(unit, depth, spans[0], spans[1], request.stalls)
     if request.depth:
         unit = replace(unit, overflow=None)
     else:
         unit = with_overflow(device, stimulus, request.acc_overflow)
-    return replace(stimulus, unit=_as_told(device, unit, request, latency)), (
-        latency if request.latency is None else request.latency
-    )
+    stimulus = replace(stimulus, unit=_as_told(device, unit, request, latency))
+    return stimulus, latency if request.latency is None else request.latency
 
 
 def _depth(device: Device, unit: MacUnit, request: MacRequest, clocks_a_beat: int) -> int:

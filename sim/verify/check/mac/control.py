@@ -16,7 +16,7 @@ import numpy as np
 from .....model.arrays import Array
 from .....tb import Traffic
 from .....tb.device.mac.results import Results
-from .....tb.device.mac.scripting import INPUT, Scripter
+from .....tb.device.mac.scripting import INPUT, Run, Scripter
 from .....tb.device.mac.unit import (
     Arrival,
     Clearing,
@@ -43,9 +43,11 @@ class Score(NamedTuple):
     alone: float = 0
     in_sequence: float = 0
     with_stalls: float = 0
+    strict: bool = False
+    """False if it takes a reset between jobs that another way may do without."""
 
 
-PERFECT = Score(1, 1, 1, 1)
+PERFECT = Score(1, 1, 1, 1, True)
 
 
 @dataclass
@@ -54,6 +56,7 @@ class ControlSearch:
     request: MacRequest
     listen: int
     _top: Score = field(default_factory=Score)
+    _takes_single_beats: bool = False
     _heard: dict[tuple[MacUnit, str], list[Listened]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -86,7 +89,7 @@ class ControlSearch:
             # Only a unit whose reset empties it at rest is expected to be emptied in mid-job.
             ways = (unit.worked(reset_clears=True, enable_in_reset=on) for on in (False, True))
             at_rest = Traffic(reset_after=1 << 20)
-            unit = next((u for u in ways if self.share(u, jobs, at_rest) >= usual), unit)
+            unit = next((u for u in ways if self.share(u, jobs[:1], at_rest) > usual / 2), unit)
         ways = (unit.worked(enable_in_reset=on) for on in (False, True))
         cuts = [Traffic(reset_after=clocks) for clocks in (2, 5, 1 << 20)]
         return max(ways, key=lambda u: sum(self.share(u, jobs, cut) for cut in cuts))
@@ -95,6 +98,20 @@ class ControlSearch:
         results, _ = run_jobs(self.device, unit, jobs, traffic or Traffic())
         right = np.concatenate([r.ravel() for r in _right(results, jobs)]).mean()
         return float(right) / (2 if results.miscounts else 1)
+
+    def timer_depth(self, unit: MacUnit) -> int | None:
+        """The largest K of a unit that is told of no last beat, and ends a long job unasked."""
+        control, k = unit.control, unit.x.columns
+        if not self._may_count_beats(unit) or unit.fixed_depth:
+            return None
+        if control.arrival not in (Arrival.COUNTED, Arrival.DONE):
+            return None
+        long = 4 * sum(unit.out.shape) + 16
+        [heard] = self._listen(unit.worked(arrival=Arrival.TIMED), self._jobs(unit, [long]))
+        if not any(r.rose and r.step <= heard.run.dues[0].origin for r in heard.trace.readings):
+            return None
+        wrong = (n for n in range(1, long) if self.share(unit, self._jobs(unit, [n])) < 1)
+        return max(next(wrong, long) - 1, *unit.out.shape) * k
 
     def sequence(self, unit: MacUnit) -> list[MacJob]:
         return self._jobs(unit, (5, 1, 3, 2), rows=3)
@@ -106,12 +123,14 @@ class ControlSearch:
         markings = (
             [Marking.BEATS, Marking.RUNNING, Marking.FRAME] if self.marker else [Marking.FRAME]
         )
-        if self.marker == "enable":
-            markings[:2] = markings[1::-1]
         if self.marker and "ready" in wiring and "out_valid" in wiring:
             markings.remove(Marking.RUNNING)  # a stream must not need more input to give output
         if self.marker and not unit.skew_beats and not request.lead:
             markings.remove(Marking.FRAME)
+        if request.clear_loads is not None:
+            clearings = [c for c in clearings if (c is Clearing.FIRST_BEAT) == request.clear_loads]
+        if request.valid_is_enable is not None and self.marker:
+            markings = [m for m in markings if (m is Marking.RUNNING) == request.valid_is_enable]
         unit = unit.worked(holding=Holding.NOTHING, lead=request.lead or 0)
         drains = "out_ready" in wiring and "out_valid" not in wiring
         unit = unit.worked(draining=Draining.UNTIL_OUT if drains else Draining.LAST_BEAT)
@@ -219,6 +238,7 @@ class ControlSearch:
         valid_bits = self.device.width("out_valid")
         for arrival in self._arrivals(candidate):
             alone, out = locate(candidate.out, arrival, valid_bits, self._alone(candidate, "all"))
+            self._takes_single_beats |= alone == 1 and candidate.control.marking is Marking.BEATS
             forgiving = alone
             for terms in self._forgivings(candidate) if alone < 1 and self._top.alone < 1 else ():
                 share, lanes = locate(out, arrival, valid_bits, self._alone(candidate, terms))
@@ -231,8 +251,8 @@ class ControlSearch:
             stalls = Traffic(0.4, stalled=(INPUT,), burst=3)
             paused = self.marker and self.request.stalls
             with_stalls = self.share(unit, 2 * self.sequence(unit), stalls) if paused else 1
-            shares = (forgiving, alone, in_sequence, with_stalls)
-            yield Score(*shares), unit
+            strict = not (unit.control.resets_between and self.marker and unit.fixed_depth)
+            yield Score(forgiving, alone, in_sequence, with_stalls, strict), unit
 
     def _arrivals(self, unit: MacUnit) -> Iterator[Arrival]:
         control, wiring = unit.control, self.wiring
@@ -240,11 +260,12 @@ class ControlSearch:
             yield Arrival.TIMED
             return
         yield Arrival.COUNTED
-        if control.accumulates and not control.fixed_beats and "last" not in wiring:
+        _, run, trace = self._alone(unit, "all")[-1]
+        answers_each = len(trace.readings) == sum(step.offered for step in run.script.steps)
+        if control.accumulates and answers_each and not (control.fixed_beats or "last" in wiring):
             yield Arrival.RUNNING_SUMS
         if "out_ready" in wiring:
             return
-        run, trace = self._alone(unit, "all")[0][1:]
         stays = trace.readings and trace.readings[-1].step == len(run.script.steps) - 1
         marks_beats = control.marking is Marking.BEATS or not self.marker
         if control.holding is not Holding.NOTHING or (
@@ -253,7 +274,11 @@ class ControlSearch:
             yield Arrival.DONE
         # Here `out_valid` also answers the zeros that are fed to flush the unit.
         flushed = control.marking is not Marking.BEATS and "last" not in wiring
-        if flushed and not control.fixed_beats and (self._top.alone < 1 or self.marker == "enable"):
+        if (
+            flushed
+            and not control.fixed_beats
+            and (self.marker == "enable" or not self._takes_single_beats)
+        ):
             yield Arrival.TIMED
 
     def _forgivings(self, unit: MacUnit) -> list[str]:
@@ -309,14 +334,14 @@ class ControlSearch:
         return self._heard[unit, terms]
 
     def _listen(self, unit: MacUnit, jobs: Sequence[MacJob]) -> list[Listened]:
-        runs = []
+        runs: list[Run] = []
         for job in jobs:
             scripter = Scripter(unit, self.wiring, listen=self.listen)
             scripter.power_up(min(self.listen, 40) if not runs or "reset" not in self.wiring else 4)
             scripter.jobs({0: job})
             runs.append(scripter.run())
         traces = self.device.play([run.script for run in runs])
-        return [Listened(j.x @ j.w, *played) for j, *played in zip(jobs, runs, traces, strict=True)]
+        return list(map(Listened, (job.x @ job.w for job in jobs), runs, traces))
 
     def _largest(self, unit: MacUnit, beats: int) -> int:
         depth = unit.fixed_depth or beats * unit.x.columns

@@ -65,6 +65,23 @@ def _carried_over(device: Device, stimulus: Stimulus, minimal: Trial) -> str:
     )
 
 
+def _bad_weight_cell(device: Device, stimulus: Stimulus) -> tuple[int, int] | None:
+    """With one row of weights at a time, each result comes from a single cell."""
+    unit, rng = stimulus.unit, np.random.default_rng(0)
+    jobs, rows = [], list(range(stimulus.depth)) * 4
+    for row in rows:
+        job = stimulus.random(rng, rows=16)
+        job.w[np.arange(job.depth) != row] = 0
+        jobs.append(unit.padded(job))
+    results, _ = run_jobs(device, unit, jobs, Traffic())
+    wrong = {
+        (row, int(column))
+        for row, job, y in zip(rows, jobs, results.values, strict=True)
+        for column in np.flatnonzero((unit.sums(job) != y).any(axis=0))
+    }
+    return wrong.pop() if len(wrong) == 1 else None
+
+
 def _arithmetic(device: Device, stimulus: Stimulus, failing: list[MacJob]) -> list[str]:
     """The smallest job fits many faults, so `diagnose` gets random and worst-case ones too."""
     unit, rng = stimulus.unit, np.random.default_rng(0)
@@ -77,6 +94,8 @@ def _arithmetic(device: Device, stimulus: Stimulus, failing: list[MacJob]) -> li
         ObservedMatmul(filled.x, filled.w, y, *formats)
         for filled, y in zip(map(unit.padded, jobs), results.values, strict=True)
     ]
+    if unit.is_stationary and (cell := _bad_weight_cell(device, stimulus)):
+        return [f"only the cell at row {cell[0]}, column {cell[1]} of the weights is wrong"]
     diagnosis = diagnose_matmuls(observed, cells=None if unit.is_stationary else unit.out.shape)
     hedge = "perhaps " * bool(diagnosis.guess)
     return [hedge + fault.text for match in diagnosis.matches[:1] for fault in match.faults]

@@ -209,7 +209,8 @@ def _stationary(seen: MacUnit, terms: list[Term]) -> Iterator[Pairing]:
     k, n = seen.x.count, seen.out.count
     cells = {(term.x_lane, term.out_lane): term for term in terms}
     slots = fit_ramp({at: term.w_slot for at, term in cells.items()}, (n, 1))
-    w = Lanes(seen.w.count, seen.w.pitch, k, n, slots.origin, *slots.slopes)
+    down, across = slots.slopes
+    w = Lanes(seen.w.count, seen.w.pitch, k, n, slots.origin, down, across)
     good = sum(slots.at(at) == term.w_slot for at, term in cells.items())
     if w.is_sound and w.beats <= seen.control.load_beats:
         sooner, _ = fit_ramp({at: term.clocks for at, term in cells.items()}, (0, 0)).slopes

@@ -1,6 +1,6 @@
 """From a unit's ports to all that is needed to run matmuls on it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
 from math import gcd
@@ -20,6 +20,7 @@ _USUAL_PITCH = 8
 _LONGEST_SKEW = 32
 _SLOW = 12  # times --max-latency, which a unit that says when it is done may take
 _REST = 4
+_EFFORT = 100_000  # clocks, after which no new way is tried
 
 
 @dataclass
@@ -36,26 +37,34 @@ class Probing:
         lanes = max(self._likely_lanes(role) for role in "xw")
         self.span = min(lanes, _LONGEST_SKEW)
 
-    def run(self) -> MacUnit:
-        """The unit, with every value taken as unsigned."""
+    def run(self) -> tuple[MacUnit, int | None]:
+        """The unit, with every value taken as unsigned, and any largest K that its timer sets."""
         limit = self.request.max_latency if self.wiring.clock else 1
-        self._search(limit)
+        self._search(limit, self._measured_pitches)
         if not self._found and "out_valid" in self.wiring and self.wiring.clock:
-            self._search(limit * _SLOW)
+            self._search(limit * _SLOW, self._measured_pitches)
+        if not self._found:
+            self._search(limit, self._usual_pitches)
         if not self._found:
             raise self._failure()
         _, unit, search = max(self._found, key=lambda found: found[0])
-        return search.tightened(unit)
+        if (depth := search.timer_depth(unit)) and unit.control.marking is Marking.BEATS:
+            unit = unit.worked(marking=Marking.FRAME)  # its timer does not wait for a pause
+        return search.tightened(unit), depth
 
-    def _search(self, limit: int) -> None:
+    def _search(self, limit: int, pitches: Callable[[Trying], list[tuple[int, int]]]) -> None:
         """Stop at a unit that works, or at one that half works and that nothing could better."""
-        tried = set()
+        tried, give_up = set[object](), self.device.cycles + _EFFORT
         for control, beats in self._ways(limit):
+            if self.device.cycles > give_up:
+                return
             kind = (beats, control.holding, control.draining, control.load_clocks)
             if kind in tried or not (trying := self._alive(control, beats, limit)):
                 continue
-            for pairing, listen in self._pairings(trying):
+            for pairing, listen in self._pairings(trying, pitches(trying)):
                 if pairing.share < (1 if beats == 1 and not tried and self._may_skew else 0.5):
+                    continue
+                if pairing.unit.out.count > pairing.unit.out.slots.size:  # lanes with no result
                     continue
                 score = self._work_out(pairing, listen)
                 if score.forgiving == 1:
@@ -146,17 +155,24 @@ class Probing:
             return f"there is X on the output: {out} has X or Z bits whatever the operands are."
         return f"{out} never follows the operands."
 
-    def _pairings(self, trying: Trying) -> Iterator[tuple[Pairing, int]]:
+    def _measured_pitches(self, trying: Trying) -> list[tuple[int, int]]:
         request = self.request
         x, w = request.x_bits or trying.pitch("x"), request.w_bits or trying.pitch("w")
         # Lanes that come out side by side, and no wider than they went in, look like one.
-        tries = [(min(x, w), min(x, w)), (x, w), (_USUAL_PITCH, _USUAL_PITCH)]
-        # A port or an element may be a lane with bits to spare, as may a lane of partial sums.
-        widths = [self.declared[role].widths for role in "xw"]
-        if min(map(len, widths)) > 1:
-            tries.append((gcd(*widths[0]), gcd(*widths[1])))
+        tries = [(min(x, w), min(x, w)), (x, w)]
         if "load" in self.wiring and self.device.width("w") == self.device.width("out"):
-            tries.append((x, trying.out_lanes(x, w, request.bits).pitch))
+            tries.append((x, trying.out_lanes(x, w, request.bits).pitch))  # partial sums go in too
+        return tries
+
+    def _usual_pitches(self, trying: Trying) -> list[tuple[int, int]]:
+        """For a unit whose fault spoils the measuring, or whose lanes have bits to spare."""
+        x, w = (self.declared[role].widths for role in "xw")
+        return [(gcd(*x), gcd(*w)) if min(len(x), len(w)) > 1 else (_USUAL_PITCH, _USUAL_PITCH)]
+
+    def _pairings(
+        self, trying: Trying, tries: list[tuple[int, int]]
+    ) -> Iterator[tuple[Pairing, int]]:
+        request = self.request
         for x, w in dict.fromkeys((request.x_bits or x, request.w_bits or w) for x, w in tries):
             if self.device.width("x") % x or self.device.width("w") % w:
                 continue
@@ -210,9 +226,11 @@ class Probing:
 
     def _likely_lanes(self, role: str) -> int:
         given = self.request.x_bits if role == "x" else self.request.w_bits
-        element = gcd(*self.declared[role].widths)
-        pitch = given or (_USUAL_PITCH if element % _USUAL_PITCH == 0 else min(element, 4))
-        return max(self.device.width(role) // pitch, len(self.declared[role].widths))
+        first, *others = self.declared[role].widths
+        if others and not given:
+            return 1 + len(others)
+        pitch = given or (_USUAL_PITCH if first % _USUAL_PITCH == 0 else min(first, 4))
+        return self.device.width(role) // pitch
 
     def _failure(self) -> Exception:
         """Inputs that nothing drives are the likeliest cause, and make it a fault of the wiring."""

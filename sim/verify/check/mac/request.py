@@ -30,6 +30,8 @@ class MacRequest:
     acc_overflow: Overflow | None = None
     depth: int | None = None
     accumulates: bool | None = None
+    clear_loads: bool | None = None
+    valid_is_enable: bool | None = None
     skew: int | None = None
     w_delay: int | None = None
     lead: int | None = None
@@ -72,10 +74,14 @@ class MacRequest:
                     f"the {device.width(role)} bits of {wiring.name(role)} are not lanes of {bits}"
                 )
         for role, limit in self.limits.items():
-            if role not in ("x", "w"):
-                raise InputError(f"--limit {role}: a MAC unit's inputs are x and w")
+            if role not in ("x", "w", "k"):
+                raise InputError(f"--limit {role}: a MAC unit's limits are on x, w and k")
+            if role == "k" and limit.low != 1:
+                raise InputError("--limit k starts at 1, since a shorter job is padded with zeros")
             if not limit:
                 raise InputError(f"--limit {role}={limit} is empty: the low end comes first")
+        if self.clear_loads is not None and "clear" not in wiring:
+            raise InputError("--clear-loads and --clear-before need --port clear=NAME")
         if self.load_order and "load" not in wiring:
             raise InputError("--load-order needs --port load=NAME")
         if (self.reset_between or self.reset_clocks > 1) and "reset" not in wiring:

@@ -47,7 +47,7 @@ class MacRunner:
         for number, job in enumerate(trial.jobs):
             filled, missing = unit.padded(job), results.missing[number]
             expected = unit.sums(filled)
-            checked += np.count_nonzero(~missing)
+            checked += int(np.count_nonzero(~missing))
             if found := first_mismatch(
                 expected, np.where(missing, expected, results.values[number])
             ):
@@ -66,7 +66,7 @@ class MacRunner:
         )
         cycles = sum(trace.clocks for _, trace in played)
         hits = self.stimulus.hits(trial.jobs, played)
-        return Attempt(int(checked), mismatches, cycles, failure, hits)
+        return Attempt(checked, mismatches, cycles, failure, hits)
 
 
 @dataclass(frozen=True)
