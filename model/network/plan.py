@@ -16,7 +16,7 @@ from .settings import Settings
 from .workloads import Work
 
 
-class Step(NamedTuple):
+class PlanStep(NamedTuple):
     node: Node
     spent: tuple[int, ...]
     """The tensors that nothing reads after it."""
@@ -57,7 +57,7 @@ class Plan:
         self.group_sizes: dict[object, tuple[int, int]] = {}
         self.work: dict[object, tuple[int, Work]] = {}
         """These two remember, by shapes, what earlier runs worked out."""
-        self._steps: dict[bool, list[Step]] = {}
+        self._steps: dict[bool, list[PlanStep]] = {}
 
     @property
     def runtime_nodes(self) -> list[tuple[Node, RuntimeStep]]:
@@ -68,7 +68,7 @@ class Plan:
         """Whether each inference depends on those before it."""
         return any(step.stateful for _, step in self.runtime_nodes)
 
-    def steps(self, group: Group, keep_tensors: bool) -> list[Step]:
+    def steps(self, group: Group, keep_tensors: bool) -> list[PlanStep]:
         """An input of codes that was given as reals gets a quantizer of its own, as layer -1."""
         network, settings = self.network, self.settings
         if keep_tensors not in self._steps:
@@ -79,18 +79,18 @@ class Plan:
             self._steps[keep_tensors] = _steps(nodes, network)
         modes = settings.profile, settings.overflow
         return [
-            Step(Node(-1, "QUANTIZE", Quantize(t.quantization(), *modes), (t,), (t,)), ())
+            PlanStep(Node(-1, "QUANTIZE", Quantize(t.quantization(), *modes), (t,), (t,)), ())
             for t in network.inputs
             if group.values[t.index].dtype.kind == "f" and not t.type.startswith("float")
         ] + self._steps[keep_tensors]
 
 
-def _steps(nodes: list[Node], network: Network) -> list[Step]:
+def _steps(nodes: list[Node], network: Network) -> list[PlanStep]:
     last_reader = {t.index: node for node in nodes for t in node.inputs}
     for tensor in network.outputs:
         last_reader.pop(tensor.index, None)
     return [
-        Step(node, tuple(t.index for t in node.inputs if last_reader.get(t.index) is node))
+        PlanStep(node, tuple(t.index for t in node.inputs if last_reader.get(t.index) is node))
         for node in nodes
     ]
 

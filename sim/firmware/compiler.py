@@ -19,8 +19,8 @@ from ...rtl.npu.build import NpuBuild
 from ...rtl.npu.commands import COMMAND, COMMAND_BYTES, TENSORS
 from ...tb.npu import packing
 from ...tb.npu.arena import aligned
-from .memory import Copy, Memory, in_order
-from .program import Action, CompiledLayer, Placed, Program, Step, Worker
+from .memory import AddressSpace, Copy, in_order
+from .program import Action, CompiledLayer, DriverStep, PlacedTensor, Program, Worker
 from .tables import quantizer_table
 
 _MOVES = (
@@ -62,15 +62,15 @@ class _Compiler:
     """Until `finish`, every place is one of the made-up addresses of `memory`."""
 
     build: NpuBuild
-    memory: Memory = field(default_factory=Memory)
+    memory: AddressSpace = field(default_factory=AddressSpace)
     values: dict[int, _Value] = field(default_factory=dict)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[DriverStep] = field(default_factory=list)
     commands: list[dict[str, int]] = field(default_factory=list)
-    copies: list[tuple[Step, list[Copy]]] = field(default_factory=list)
+    copies: list[tuple[DriverStep, list[Copy]]] = field(default_factory=list)
     now: int = 0
     label: tuple[int, str] = (-1, "")
 
-    def receive(self, tensor: Tensor) -> Placed:
+    def receive(self, tensor: Tensor) -> PlacedTensor:
         if ANY_SIZE in tensor.shape[1:] or not tensor.ranked:
             raise InputError(f"{tensor} has no fixed shape, so its memory cannot be planned")
         example = np.zeros((1, *map(abs, tensor.shape)), tensor.type)
@@ -109,21 +109,25 @@ class _Compiler:
             self.values[tensor.index] = _Value(*value)
         return worker
 
-    def placed(self, tensor: Tensor) -> Placed:
+    def placed(self, tensor: Tensor) -> PlacedTensor:
         value = self._value(tensor)
         example = value.example[0, ...]
         if example.ndim > MAX_AXES:
             raise InputError(f"{tensor} has over {MAX_AXES} axes")
         place = self._source(value)
-        return Placed(tensor, place, str(example.dtype), example.shape, example.nbytes)
+        return PlacedTensor(tensor, place, str(example.dtype), example.shape, example.nbytes)
 
     def finish(
-        self, profile: str, inputs: list[Placed], outputs: list[Placed], layers: list[CompiledLayer]
+        self,
+        profile: str,
+        inputs: list[PlacedTensor],
+        outputs: list[PlacedTensor],
+        layers: list[CompiledLayer],
     ) -> Program:
         size = self.memory.plan(reserved=len(self.commands) * COMMAND_BYTES)
         place = self.memory.place
 
-        def settled(tensors: list[Placed] | tuple[Placed, ...]) -> list[Placed]:
+        def settled(tensors: list[PlacedTensor] | tuple[PlacedTensor, ...]) -> list[PlacedTensor]:
             return [tensor._replace(place=place(tensor.place)) for tensor in tensors]
 
         for step, copies in self.copies:
@@ -151,7 +155,7 @@ class _Compiler:
             raise InputError("a tensor is empty")
         if in_order(addresses, example.itemsize):
             return self.memory.use(int(addresses.flat[0]), self.now)
-        step = Step(Action.COPY, *self.label)
+        step = DriverStep(Action.COPY, *self.label)
         self._emit(step, example)
         copies = list(self.memory.copies(addresses, example.itemsize, step.target))
         for copy in copies:
@@ -167,7 +171,7 @@ class _Compiler:
             self.memory.use(address, self.now)
         return self.memory.buffer(example, self.now)
 
-    def _emit(self, step: Step, example: Array) -> Array:
+    def _emit(self, step: DriverStep, example: Array) -> Array:
         addresses = self._output(example, step.source)
         step.target = int(addresses.flat[0])
         self.steps.append(step)
@@ -193,7 +197,9 @@ class _Compiler:
             weights = second[0] if second else self.memory.table(layer.weights)
             starts = x, weights, self.memory.table(layer.parameters), int(written[-1].flat[0])
             if not self.steps or self.steps[-1].action is not Action.COMMANDS:
-                self.steps.append(Step(Action.COMMANDS, *self.label, source=len(self.commands)))
+                self.steps.append(
+                    DriverStep(Action.COMMANDS, *self.label, source=len(self.commands))
+                )
             self.steps[-1].count += layer.images
             packed = layer.commands(0, 0, 0, 0)
             for offset in range(0, len(packed), COMMAND_BYTES):
@@ -203,7 +209,7 @@ class _Compiler:
                 self.commands.append(command | {name: command[name] + at for name, at in shifted})
         return traced.assemble(written)
 
-    def _in_driver(self, operator: object, x: Array) -> Step | None:
+    def _in_driver(self, operator: object, x: Array) -> DriverStep | None:
         if isinstance(operator, Dequantize) and not operator.quantization.scale.ndim:
             operator = (
                 Lookup(operator.compute(every_code(x.dtype)).values) if x.itemsize == 1 else None
@@ -228,8 +234,10 @@ class _Compiler:
             return None
         return self._driver_step(action, table, x.size, width)
 
-    def _driver_step(self, action: Action, table: bytes, count: int, width: int) -> Step:
-        return Step(action, *self.label, table=self.memory.table(table), count=count, width=width)
+    def _driver_step(self, action: Action, table: bytes, count: int, width: int) -> DriverStep:
+        return DriverStep(
+            action, *self.label, table=self.memory.table(table), count=count, width=width
+        )
 
     def _leave_to_application(self, node: Node, results: list[Array]) -> Worker:
         inputs = tuple(map(self.placed, node.inputs))
@@ -239,7 +247,9 @@ class _Compiler:
         for tensor, y in zip(node.outputs, results, strict=True):
             self.values[tensor.index] = _Value(y, self.memory.buffer(y, self.now))
         outputs = tuple(map(self.placed, node.outputs))
-        self.steps.append(Step(Action.APPLICATION, *self.label, inputs=inputs, outputs=outputs))
+        self.steps.append(
+            DriverStep(Action.APPLICATION, *self.label, inputs=inputs, outputs=outputs)
+        )
         return Worker.APPLICATION
 
 

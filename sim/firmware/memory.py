@@ -35,7 +35,7 @@ class Copy(NamedTuple):
 
 
 @dataclass
-class Memory:
+class AddressSpace:
     constants: bytearray = field(default_factory=bytearray)
     _starts: list[int] = field(default_factory=list)
     _lifetimes: dict[int, Lifetime] = field(default_factory=dict)

@@ -31,7 +31,7 @@ class Worker(StrEnum):
     NOBODY = "nothing to compute"
 
 
-class Placed(NamedTuple):
+class PlacedTensor(NamedTuple):
     """A tensor whose elements lie in order from `place`."""
 
     tensor: Tensor
@@ -42,7 +42,7 @@ class Placed(NamedTuple):
 
 
 @dataclass
-class Step:
+class DriverStep:
     action: Action
     layer: int
     kind: str
@@ -51,8 +51,8 @@ class Step:
     table: int = 0
     count: int = 0
     width: int = 0
-    inputs: tuple[Placed, ...] = ()
-    outputs: tuple[Placed, ...] = ()
+    inputs: tuple[PlacedTensor, ...] = ()
+    outputs: tuple[PlacedTensor, ...] = ()
 
 
 class CompiledLayer(NamedTuple):
@@ -69,7 +69,7 @@ class Program(NamedTuple):
     """Their addresses are places, which the driver turns into addresses on the bus."""
     arena_bytes: int
     """The driver keeps the commands at its start."""
-    steps: list[Step]
-    inputs: list[Placed]
-    outputs: list[Placed]
+    steps: list[DriverStep]
+    inputs: list[PlacedTensor]
+    outputs: list[PlacedTensor]
     layers: list[CompiledLayer]

@@ -10,7 +10,7 @@ from .figures import figure
 from .wording import phrase
 
 
-class Outcome(NamedTuple):
+class PossibleAnswer(NamedTuple):
     """A number that a student may arrive at."""
 
     gives: Fraction | int
@@ -20,8 +20,8 @@ class Outcome(NamedTuple):
     correct: bool = False
 
 
-def mistake(name: str, gives: Fraction | int, why: str) -> Outcome:
-    return Outcome(gives, why, name)
+def mistake(name: str, gives: Fraction | int, why: str) -> PossibleAnswer:
+    return PossibleAnswer(gives, why, name)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class MarkScheme:
 
     quantity: str
     right: Fraction | int
-    groups: list[list[Outcome]]
+    groups: list[list[PossibleAnswer]]
     """The likeliest first. The first group that has the answer in it decides."""
 
     @property
@@ -62,7 +62,7 @@ class MarkScheme:
         by_group = (
             [outcome for outcome in group if matches(outcome.gives)] for group in self.groups
         )
-        found = next(filter(None, by_group), [Outcome(0, phrase("mark.unknown"))])
+        found = next(filter(None, by_group), [PossibleAnswer(0, phrase("mark.unknown"))])
         whys: dict[str, str] = {}
         for outcome in found:
             if outcome.mistake:

@@ -8,7 +8,7 @@ from functools import partial
 from ...model import INT32
 from .answers import Answer, answer_texts, read_codes
 from .figures import figure
-from .mark_scheme import Mark, MarkScheme, Outcome, mistake
+from .mark_scheme import Mark, MarkScheme, PossibleAnswer, mistake
 from .mistakes import code_mistakes, scale_mistakes, zero_point_mistakes
 from .paper import PaperWorking, right_ways
 from .problem import Problem
@@ -19,7 +19,7 @@ _NAMES = {
     "q": ("q", "code", "codes"),
 }
 _Result = Callable[[PaperWorking], Fraction | int]
-_Mistakes = Callable[[PaperWorking], list[Outcome]]
+_Mistakes = Callable[[PaperWorking], list[PossibleAnswer]]
 
 
 def mark(problem: Problem, answers: object) -> list[Mark]:
@@ -73,7 +73,9 @@ class Marker:
         in_float32, scale = Fraction(float(self.problem.job.quantization.scale)), self.plain.scale
         scheme = self._scheme("S", in_float32, lambda paper: paper.scale, scale_mistakes)
         text = "Right as 1 / S, which one lecture calls the scale and multiplies by."
-        scheme.groups.append([Outcome(1 / scale, f"{text} S is {figure(scale)}.", correct=True)])
+        scheme.groups.append(
+            [PossibleAnswer(1 / scale, f"{text} S is {figure(scale)}.", correct=True)]
+        )
         return scheme
 
     def zero_point_scheme(self) -> MarkScheme:
@@ -83,7 +85,7 @@ class Marker:
     def code_scheme(self, index: int) -> MarkScheme:
         r, code = self.problem.values[index], int(self.problem.float32.codes[index])
         if r is None:
-            return MarkScheme("q", code, [[Outcome(code, "Right.", correct=True)]])
+            return MarkScheme("q", code, [[PossibleAnswer(code, "Right.", correct=True)]])
         return self._scheme("q", code, partial(PaperWorking.code, r=r), partial(code_mistakes, r=r))
 
     @property
@@ -98,21 +100,23 @@ class Marker:
         also = f" The hardware, in float32, gives {in_float32}." * differs
         others = [(in_float32, "in float32, as the hardware works")]
         others += [(result(paper), f"with {how}") for paper, how in self.ways]
-        honest = [Outcome(right, f"Right.{also}", correct=True)] + [
-            Outcome(gives, f"Right {how}. Exact decimals give {figure(right)}.", correct=True)
+        honest = [PossibleAnswer(right, f"Right.{also}", correct=True)] + [
+            PossibleAnswer(
+                gives, f"Right {how}. Exact decimals give {figure(right)}.", correct=True
+            )
             for gives, how in others
         ]
         sound = f"Wrong only because of your {' and '.join(self.carried)}: this step is sound."
         groups = [
             *([outcome] for outcome in honest),
-            [Outcome(result(self.theirs), sound)] if self.carried else [],
+            [PossibleAnswer(result(self.theirs), sound)] if self.carried else [],
             mistakes(self.plain) + mistakes(self.theirs),
             *(mistakes(paper) for paper, _ in self.ways),
             self._earlier_mistakes(quantity, result),
         ]
         return MarkScheme(quantity, right, groups)
 
-    def _earlier_mistakes(self, quantity: str, result: _Result) -> list[Outcome]:
+    def _earlier_mistakes(self, quantity: str, result: _Result) -> list[PossibleAnswer]:
         """What a slip in an S or a Z that the student did not show would lead to."""
         slips = []
         if quantity == "q" and "Z" not in self.known:

@@ -4,13 +4,13 @@ from fractions import Fraction
 
 from ...model import Format, Overflow, Scheme, fit
 from .figures import figure, in_full, term
-from .mark_scheme import Outcome, mistake
+from .mark_scheme import PossibleAnswer, mistake
 from .paper import PaperWorking
 
 _NOT_CLAMPING = "not clamping after adding Z"
 
 
-def scale_mistakes(paper: PaperWorking) -> list[Outcome]:
+def scale_mistakes(paper: PaperWorking) -> list[PossibleAnswer]:
     if paper.problem.scheme is None or not paper.span:
         return []
     span, steps = paper.span, paper.steps
@@ -35,7 +35,7 @@ def scale_mistakes(paper: PaperWorking) -> list[Outcome]:
     return mistakes
 
 
-def zero_point_mistakes(paper: PaperWorking) -> list[Outcome]:
+def zero_point_mistakes(paper: PaperWorking) -> list[PossibleAnswer]:
     if paper.problem.scheme is not Scheme.ZERO_POINT:
         return []
     format, below = paper.problem.format, paper.low / paper.scale
@@ -64,7 +64,7 @@ def zero_point_mistakes(paper: PaperWorking) -> list[Outcome]:
     ]
 
 
-def code_mistakes(paper: PaperWorking, r: Fraction) -> list[Outcome]:
+def code_mistakes(paper: PaperWorking, r: Fraction) -> list[PossibleAnswer]:
     """A slip with Z comes twice: as it is, and clamped."""
     z, quotient = paper.zero_point, r / paper.scale
     whole = paper.round(quotient)
@@ -91,7 +91,7 @@ def code_mistakes(paper: PaperWorking, r: Fraction) -> list[Outcome]:
     return _overflow_mistakes(paper, paper.unclamped(r)) + slips
 
 
-def _overflow_mistakes(paper: PaperWorking, whole: int) -> list[Outcome]:
+def _overflow_mistakes(paper: PaperWorking, whole: int) -> list[PossibleAnswer]:
     format = paper.problem.format
     wrapped, saturated = (paper.fit(whole, o) for o in (Overflow.WRAP, Overflow.SATURATE))
     if whole == saturated:
@@ -109,7 +109,7 @@ def _overflow_mistakes(paper: PaperWorking, whole: int) -> list[Outcome]:
     ]
 
 
-def misread_bits(whole: int, format: Format) -> Outcome:
+def misread_bits(whole: int, format: Format) -> PossibleAnswer:
     """The right bits, read with the wrong sign."""
     other, top = Format(format.bits, not format.signed), 1 << format.bits - 1
     return mistake(

@@ -5,7 +5,7 @@ from itertools import accumulate
 from ...model import Format, Overflow, fit, running_sum
 from .answers import Answer, answer_texts
 from .figures import bits_needed
-from .mark_scheme import Mark, MarkScheme, Outcome, mistake
+from .mark_scheme import Mark, MarkScheme, PossibleAnswer, mistake
 from .mistakes import misread_bits
 
 SUM_QUANTITIES = (*map(str, Overflow), "bits")
@@ -31,11 +31,11 @@ def sum_scheme(terms: list[int], format: Format, quantity: str) -> MarkScheme:
     else:
         mode = Overflow(quantity)
         right, mistakes = final_sum(terms, format, mode), _overflow_mistakes(terms, format, mode)
-    groups = [[Outcome(right, "Right.", correct=True)], *([slip] for slip in mistakes)]
+    groups = [[PossibleAnswer(right, "Right.", correct=True)], *([slip] for slip in mistakes)]
     return MarkScheme(quantity, right, groups)
 
 
-def _overflow_mistakes(terms: list[int], format: Format, mode: Overflow) -> list[Outcome]:
+def _overflow_mistakes(terms: list[int], format: Format, mode: Overflow) -> list[PossibleAnswer]:
     """The likeliest first."""
     total, holds = sum(terms), f"The accumulator holds only {format.qmin} to {format.qmax}"
     ignoring = mistake("ignoring the overflow", total, f"{holds}, after every addition.")
@@ -59,7 +59,7 @@ def _overflow_mistakes(terms: list[int], format: Format, mode: Overflow) -> list
     ]
 
 
-def _width_mistakes(terms: list[int]) -> list[Outcome]:
+def _width_mistakes(terms: list[int]) -> list[PossibleAnswer]:
     """The likeliest first."""
     right, one_term = width_for(terms), max(map(bits_needed, terms))
     return [

@@ -21,7 +21,7 @@ _prepared = threading.local()
 
 
 @dataclass
-class Tally:
+class EngineTotals:
     """What a worker's engine compared and counted."""
 
     checked: int = 0
@@ -30,7 +30,7 @@ class Tally:
     tops_run: set[Any] = field(default_factory=set)
 
     @classmethod
-    def of(cls, engine: Any) -> "Tally":
+    def of(cls, engine: Any) -> "EngineTotals":
         board = engine.scoreboard
         return cls(board.checked, board.failures, engine.cycles, getattr(engine, "tops_run", set()))
 
@@ -51,13 +51,13 @@ class _Work:
     factory: EngineFactory | None
     inferences: int
 
-    def __call__(self, group: Group) -> tuple[Run, Tally | None]:
+    def __call__(self, group: Group) -> tuple[Run, EngineTotals | None]:
         plan = self._plan()
         with self.factory() if self.factory else nullcontext() as engine:
             runner = GroupRunner(plan, engine, keep_tensors=plan.settings.keep_tensors)
             # On the model, a worker's first task shows whether compiled loops would pay.
             [run] = [runner.run(group)] if engine else runner.runs([group], self.inferences)
-        return run, engine and Tally.of(engine)
+        return run, engine and EngineTotals.of(engine)
 
     def _plan(self) -> Plan:
         if getattr(_prepared, "name", None) != self.name:
@@ -79,7 +79,7 @@ def run_on_workers(
     work = _Work(uuid4().hex, recipe, factory, samples.inferences)
     if not plan.runtime_nodes:  # a forked worker inherits it, but not a runtime's threads
         _prepared.plan, _prepared.name = plan, work.name
-    early: dict[int, tuple[Run, Tally | None]] = {}
+    early: dict[int, tuple[Run, EngineTotals | None]] = {}
     due = 0
     try:
         with closing(workers.run(work, samples.groups(size, on_engine))) as finished:

@@ -24,13 +24,13 @@ from ...model import InputError
 from ..tools.errors import MissingToolError, SimulationError
 
 Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
+Answer = TypeVar("Answer")
 
 _RESTARTS = 3
 _CONNECT_SECONDS = 10
 
 
-class Pool(NamedTuple):
+class WorkerPool(NamedTuple):
     executor: Executor
     width: Callable[[], int]
     """How many tasks it can run at once. A cluster may grow."""
@@ -45,8 +45,8 @@ class Workers(NamedTuple):
     """On Linux, have local workers start as copies of this process, with nothing to import."""
 
     def run(
-        self, work: Callable[[Task], Outcome], tasks: Iterable[Task]
-    ) -> Generator[tuple[Task, Outcome], None, None]:
+        self, work: Callable[[Task], Answer], tasks: Iterable[Task]
+    ) -> Generator[tuple[Task, Answer], None, None]:
         """Each task with its outcome, as they finish. Closing the iterator stops the workers.
 
         Tasks are drawn only as they are needed, so there may be no end to them. If a worker dies,
@@ -54,7 +54,7 @@ class Workers(NamedTuple):
         """
         fresh, waiting, deaths = iter(tasks), deque[Task](), 0
         while deaths <= _RESTARTS:
-            running: dict[Future[Outcome], Task] = {}
+            running: dict[Future[Answer], Task] = {}
             with self._pool() as pool, suppress(BrokenExecutor):
                 while True:
                     while len(running) <= pool.width():
@@ -75,7 +75,7 @@ class Workers(NamedTuple):
             deaths += 1
         raise SimulationError(f"a worker died {deaths} times running: is memory short?")
 
-    def _pool(self) -> AbstractContextManager[Pool]:
+    def _pool(self) -> AbstractContextManager[WorkerPool]:
         if self.scheduler:
             return _cluster(self.scheduler)
         return _local(self.jobs or cores(), self.fork and sys.platform == "linux")
@@ -87,12 +87,12 @@ def cores() -> int:
 
 
 @contextmanager
-def _local(jobs: int, fork: bool) -> Iterator[Pool]:
+def _local(jobs: int, fork: bool) -> Iterator[WorkerPool]:
     context = multiprocessing.get_context("fork") if fork else multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory(prefix="qmac-", ignore_cleanup_errors=True) as scratch:
         executor = ProcessPoolExecutor(jobs, context, _start_worker, (scratch,))
         try:
-            yield Pool(executor, lambda: jobs)
+            yield WorkerPool(executor, lambda: jobs)
         finally:
             for worker in Path(scratch).iterdir():
                 with suppress(ProcessLookupError, PermissionError):
@@ -118,7 +118,7 @@ def _start_worker(scratch: str) -> None:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Pool]:
+def _cluster(address: str) -> Iterator[WorkerPool]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
@@ -130,6 +130,6 @@ def _cluster(address: str) -> Iterator[Pool]:
     with client:
         try:
             executor = client.get_executor(pure=False)  # type: ignore[no-untyped-call]
-            yield Pool(executor, lambda: sum(client.nthreads().values()))  # type: ignore[no-untyped-call]
+            yield WorkerPool(executor, lambda: sum(client.nthreads().values()))  # type: ignore[no-untyped-call]
         except KilledWorker as error:  # Dask has already tried other workers
             raise SimulationError(str(error)) from error

@@ -31,7 +31,7 @@ _PROBES = {
 }
 
 
-class Translation(NamedTuple):
+class TranslatedCircuit(NamedTuple):
     script: str
     constants: dict[str, object]
     """What scripts/hardware/benches.js must know to drive the circuits."""
@@ -42,7 +42,7 @@ class _Listing(NamedTuple):
     branches: dict[Location, str]
 
 
-def translate() -> Translation:
+def translate() -> TranslatedCircuit:
     listings = {"cell": _listing(fit), "clamp": _listing(Clamp.elaborate)}
     watched = listings["cell"].branches | listings["clamp"].branches
     quantizer = Quantizer(Build(code_bits=CODE_BITS[-1]))
@@ -55,7 +55,7 @@ def translate() -> Translation:
     entries = "".join(f"{name}: {design},\n" for name, design in designs.items())
     profile = get_profile(DEFAULT_PROFILE)
     modes = (*Overflow, profile.quantize_method, profile.quantize_rounding)
-    return Translation(
+    return TranslatedCircuit(
         f"const DESIGNS = {{\n{entries}}};\n",
         {
             "SOURCES": {name: listing.shown for name, listing in listings.items()},

@@ -19,7 +19,7 @@ from ..scale_steps import scale_section
 from ..sum_marking import final_sum, sum_scheme, width_for
 from ..sums import explain_sum
 from ..value_steps import value_section
-from .scale import Example
+from .scale import ScaleExample
 
 SETS = 5
 _CLEAR_OF_TIES = Fraction(1, 10)
@@ -62,7 +62,7 @@ def _draw_set(rng: random.Random, number: int) -> list[Exercise]:
 
 def _quantization(kind: _Quantizing, signed: bool, rng: random.Random) -> Exercise | None:
     low, high, r = -rng.randint(20, 400), rng.randint(50, 600), rng.randint(-700, 900)
-    example = Example((low / 100, high / 100), Format(rng.randint(3, 5), signed), [r / 100])
+    example = ScaleExample((low / 100, high / 100), Format(rng.randint(3, 5), signed), [r / 100])
     mode = Overflow.WRAP if kind is _wrapped else Overflow.SATURATE
     scaling = Scaling(example.format.bits, signed, range=(low / 100, high / 100), overflow=mode)
     [problem] = pose(Case({"x": example.values}), scaling)

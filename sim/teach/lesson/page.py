@@ -20,7 +20,7 @@ _SCRIPTS = {
 }
 
 
-def build_lesson(seed: int = 0, example: scale.Example | None = None) -> str:
+def build_lesson(seed: int = 0, example: scale.ScaleExample | None = None) -> str:
     """The page's HTML. `seed` draws the exercises, and `example` joins the three worked ones."""
     pages = Environment(
         loader=PackageLoader(__package__),

@@ -13,7 +13,7 @@ from ..problem import MOST_VALUES
 
 
 @dataclass(frozen=True)
-class Example:
+class ScaleExample:
     range: Sequence[float]
     format: Format
     values: Sequence[float]
@@ -34,7 +34,9 @@ class Example:
         return [_typed(value) for value in self.values]
 
 
-def own_example(low: float, high: float, format: Format, values: Sequence[float] = ()) -> Example:
+def own_example(
+    low: float, high: float, format: Format, values: Sequence[float] = ()
+) -> ScaleExample:
     """A lecturer's example. With no `values`, it is worked for the ends of the range and for 0."""
     calibrate_range(low, high, format)
     if len(values) > MOST_VALUES:
@@ -42,12 +44,13 @@ def own_example(low: float, high: float, format: Format, values: Sequence[float]
     refuse_any(
         "value", np.array(values), ~np.isfinite(reals("value", values)), "is not a finite float32"
     )
-    return Example((low, high), format, values or sorted({low, 0.0, high})[::-1])
+    return ScaleExample((low, high), format, values or sorted({low, 0.0, high})[::-1])
 
 
-def examples(own: Example | None) -> list[Example]:
+def examples(own: ScaleExample | None) -> list[ScaleExample]:
     lectures = [
-        Example(e.printed["range"], e.quantization.format, e.r.tolist()) for e in range_examples()
+        ScaleExample(e.printed["range"], e.quantization.format, e.r.tolist())
+        for e in range_examples()
     ]
     return [own, *(e for e in lectures if e.fields != own.fields)] if own else lectures
 

@@ -8,14 +8,14 @@ from amaranth.hdl import Format, Signal
 from amaranth.hdl._ast import Slice, Value
 
 
-class Field(NamedTuple):
+class StructField(NamedTuple):
     """Some bits of a signal: all of it, a member of a struct, or an element of an array."""
 
     path: tuple[str, ...]
     start: int
     width: int
     signed: bool
-    members: tuple["Field", ...] = ()
+    members: tuple["StructField", ...] = ()
     values: tuple[tuple[int, str], ...] = ()
     """The names of the states or enumeration members that it holds."""
 
@@ -23,7 +23,7 @@ class Field(NamedTuple):
     def stop(self) -> int:
         return self.start + self.width
 
-    def split(self, edges: set[int]) -> Iterator["Field"]:
+    def split(self, edges: set[int]) -> Iterator["StructField"]:
         """The largest fields that make this one up, and have no edge between their members."""
         if any(self.start < edge < self.stop for edge in edges) and self._is_tiled():
             for member in self.members:
@@ -36,7 +36,7 @@ class Field(NamedTuple):
         starts, stops = [m.start for m in self.members], [m.stop for m in self.members]
         return [self.start, *stops] == [*starts, self.stop]
 
-    def around(self, start: int, width: int) -> "Field":
+    def around(self, start: int, width: int) -> "StructField":
         """The smallest field that has all these bits of the signal."""
         for member in self.members:
             if member.start <= start and start + width <= member.stop:
@@ -44,16 +44,16 @@ class Field(NamedTuple):
         return self
 
 
-def layout_of(signal: Signal) -> Field:
+def layout_of(signal: Signal) -> StructField:
     if signal.name.endswith("_state") and getattr(signal.decoder, "__name__", "") == "<lambda>":
-        return Field((), 0, len(signal), False, values=tuple(_states(signal)))
+        return StructField((), 0, len(signal), False, values=tuple(_states(signal)))
     return _field((), signal, signal._format)
 
 
-def _field(path: tuple[str, ...], value: Value, format: Format) -> Field:
+def _field(path: tuple[str, ...], value: Value, format: Format) -> StructField:
     """Amaranth keeps a signal's layout only as the way to format it."""
     shape = value.shape()
-    field = Field(path, _start(value), shape.width, shape.signed)
+    field = StructField(path, _start(value), shape.width, shape.signed)
     if isinstance(format, Format.Enum):
         kind, size = (format._name or "").rpartition(".")[2], 1 << shape.width
         names = [(number % size, f"{kind}_{name}") for number, name in format._variants.items()]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from .description import Block, Constant, Expression, Slice, Variable
 from .expressions import constant, cut, join
-from .layouts import Field
+from .layouts import StructField
 from .names import Names, snake_case
 from .survey import Net, Usage
 
@@ -13,7 +13,7 @@ class Scope:
     def __init__(self) -> None:
         self.names = Names()
         self.variables: dict[Net, Variable] = {}
-        self.fields: dict[Variable, Field] = {}
+        self.fields: dict[Variable, StructField] = {}
         self.logic: dict[Variable, Block] = {}
         """The statements that give each combinational variable its value."""
         self.plumbing: set[Variable] = set()
@@ -44,14 +44,14 @@ class Scope:
     def read(self, usage: Usage) -> Expression:
         return join(map(self.value, usage.nets))
 
-    def field_of(self, value: Expression) -> tuple[Variable, Field] | None:
+    def field_of(self, value: Expression) -> tuple[Variable, StructField] | None:
         """The variable that `value` is some bits of, and the smallest field that has them."""
         whole, start = (value.value, value.start) if isinstance(value, Slice) else (value, 0)
         if not isinstance(whole, Variable) or whole not in self.fields:
             return None
         return whole, self.fields[whole].around(self.fields[whole].start + start, value.width)
 
-    def field_value(self, variable: Variable, field: Field) -> Expression:
+    def field_value(self, variable: Variable, field: StructField) -> Expression:
         return cut(variable, field.start - self.fields[variable].start, field.width)
 
     def named(self, value: Constant, holder: Expression) -> Constant:

@@ -12,7 +12,7 @@ from amaranth.hdl._mem import MemoryInstance
 from amaranth.lib import wiring
 
 from .description import Location, UnprintableError
-from .layouts import Field, layout_of
+from .layouts import StructField, layout_of
 from .names import snake_case
 
 OUTSIDE = -1
@@ -24,7 +24,7 @@ class Net:
     """What becomes one variable: a signal, or a field of one that is assigned field by field."""
 
     usage: "Usage"
-    field: Field
+    field: StructField
     driver: int | None = None
     clocked: bool = False
 

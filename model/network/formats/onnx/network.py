@@ -12,7 +12,7 @@ from ...settings import Settings
 from .claiming import FUSED_PRODUCTS, OURS, PRODUCTS, QUANTIZERS, claim
 from .layers import OwnNode
 from .protos import TYPES, kinds, reads, type_name, values_of, writers, writes
-from .runtime import INTEGER_MACS, OnnxRuntimeStep, Subgraph, graph_that_runs, require_runtime
+from .runtime import INTEGER_MACS, OnnxRuntimeStep, RuntimeGraph, graph_that_runs, require_runtime
 
 MAX_NODES = 100_000
 _QUANTIZED = {*PRODUCTS, *FUSED_PRODUCTS, *QUANTIZERS, "DynamicQuantizeLSTM"}
@@ -24,7 +24,7 @@ class _Part(NamedTuple):
     """A node of the network, less what depends on the settings."""
 
     kind: str
-    source: OwnNode | Subgraph
+    source: OwnNode | RuntimeGraph
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
 
@@ -61,7 +61,7 @@ class OnnxNetwork(Network):
         read = {*self.outputs, *(tensor for part in self._parts for tensor in part.inputs)}
         nodes = []
         for index, (kind, source, inputs, outputs) in enumerate(self._parts):
-            if isinstance(source, Subgraph):
+            if isinstance(source, RuntimeGraph):
                 outputs = tuple(y for y in outputs if settings.keep_tensors or y in read)
                 step = OnnxRuntimeStep(source, [y.name for y in outputs])
                 nodes.append(Node(index, kind, step, inputs, outputs))
@@ -163,7 +163,7 @@ class _Cutter:
         with blaming(kind):
             inputs = tuple(self.tensor(name) for name in outside if name not in self.constants)
             constants = (self.constants[name] for name in outside if name in self.constants)
-            subgraph = Subgraph(self.model, nodes, {x.name: x.type for x in inputs}, constants)
+            subgraph = RuntimeGraph(self.model, nodes, {x.name: x.type for x in inputs}, constants)
             types = subgraph.output_types()
         # The report names a step by its first output, so the last node's come first.
         names = (name for node in reversed(nodes) for name in writes(node))

@@ -52,7 +52,7 @@ def graph_that_runs(model: ModelProto) -> ModelProto:
     return rewritten
 
 
-class Subgraph:
+class RuntimeGraph:
     """A run of nodes as a model of its own, in which each tensor is an output."""
 
     def __init__(
@@ -99,7 +99,7 @@ class Subgraph:
 class OnnxRuntimeStep(RuntimeStep):
     runtime = "onnxruntime"
 
-    def __init__(self, subgraph: Subgraph, wanted: list[str]) -> None:
+    def __init__(self, subgraph: RuntimeGraph, wanted: list[str]) -> None:
         self.subgraph, self.wanted, self.has_macs = subgraph, wanted, subgraph.has_macs
 
     def run(self, *operands: Array) -> list[Array]:

@@ -25,47 +25,49 @@ if TYPE_CHECKING:
     from . import TfliteNetwork
 
 
-class Reader(NamedTuple):
+class OperatorReader(NamedTuple):
     read: Callable[[Op], Reading]
     options: str = ""
     """The schema's table of its options. The runtimes take no notice of any other."""
 
 
 READERS = {
-    "CONV_2D": Reader(mac_layers.conv_2d, "Conv2D"),
-    "DEPTHWISE_CONV_2D": Reader(mac_layers.depthwise_conv_2d, "DepthwiseConv2D"),
-    "TRANSPOSE_CONV": Reader(mac_layers.transpose_conv, "TransposeConv"),
-    "FULLY_CONNECTED": Reader(mac_layers.fully_connected, "FullyConnected"),
-    "BATCH_MATMUL": Reader(mac_layers.batch_matmul, "BatchMatMul"),
-    "ADD": Reader(elementwise.add, "Add"),
-    "SUB": Reader(elementwise.add, "Sub"),
-    "MUL": Reader(elementwise.multiply, "Mul"),
-    "MAXIMUM": Reader(elementwise.extreme),
-    "MINIMUM": Reader(elementwise.extreme),
-    "QUANTIZE": Reader(elementwise.quantize),
-    "DEQUANTIZE": Reader(elementwise.dequantize),
-    "RELU": Reader(activations.relu),
-    "RELU6": Reader(activations.relu),
-    "LEAKY_RELU": Reader(activations.leaky_relu, "LeakyRelu"),
-    "LOGISTIC": Reader(activations.logistic),
-    "TANH": Reader(activations.tanh),
-    "HARD_SWISH": Reader(activations.hard_swish),
-    "SOFTMAX": Reader(activations.softmax, "Softmax"),
-    "AVERAGE_POOL_2D": Reader(pooling.pool, "Pool2D"),
-    "MAX_POOL_2D": Reader(pooling.pool, "Pool2D"),
-    "MEAN": Reader(pooling.mean, "Reducer"),
-    "PAD": Reader(movement.pad),
-    "PADV2": Reader(movement.pad),
-    "RESHAPE": Reader(movement.reshape, "Reshape"),
-    "SQUEEZE": Reader(movement.reshape, "Squeeze"),
-    "EXPAND_DIMS": Reader(movement.reshape),
-    "TRANSPOSE": Reader(movement.transpose),
-    "STRIDED_SLICE": Reader(movement.strided_slice, "StridedSlice"),
-    "CONCATENATION": Reader(movement.concatenation, "Concatenation"),
-    "PACK": Reader(movement.pack, "Pack"),
-    "SPLIT": Reader(movement.split, "Split"),
-    "SHAPE": Reader(movement.shape),
-    "RESIZE_NEAREST_NEIGHBOR": Reader(movement.resize_nearest_neighbor, "ResizeNearestNeighbor"),
+    "CONV_2D": OperatorReader(mac_layers.conv_2d, "Conv2D"),
+    "DEPTHWISE_CONV_2D": OperatorReader(mac_layers.depthwise_conv_2d, "DepthwiseConv2D"),
+    "TRANSPOSE_CONV": OperatorReader(mac_layers.transpose_conv, "TransposeConv"),
+    "FULLY_CONNECTED": OperatorReader(mac_layers.fully_connected, "FullyConnected"),
+    "BATCH_MATMUL": OperatorReader(mac_layers.batch_matmul, "BatchMatMul"),
+    "ADD": OperatorReader(elementwise.add, "Add"),
+    "SUB": OperatorReader(elementwise.add, "Sub"),
+    "MUL": OperatorReader(elementwise.multiply, "Mul"),
+    "MAXIMUM": OperatorReader(elementwise.extreme),
+    "MINIMUM": OperatorReader(elementwise.extreme),
+    "QUANTIZE": OperatorReader(elementwise.quantize),
+    "DEQUANTIZE": OperatorReader(elementwise.dequantize),
+    "RELU": OperatorReader(activations.relu),
+    "RELU6": OperatorReader(activations.relu),
+    "LEAKY_RELU": OperatorReader(activations.leaky_relu, "LeakyRelu"),
+    "LOGISTIC": OperatorReader(activations.logistic),
+    "TANH": OperatorReader(activations.tanh),
+    "HARD_SWISH": OperatorReader(activations.hard_swish),
+    "SOFTMAX": OperatorReader(activations.softmax, "Softmax"),
+    "AVERAGE_POOL_2D": OperatorReader(pooling.pool, "Pool2D"),
+    "MAX_POOL_2D": OperatorReader(pooling.pool, "Pool2D"),
+    "MEAN": OperatorReader(pooling.mean, "Reducer"),
+    "PAD": OperatorReader(movement.pad),
+    "PADV2": OperatorReader(movement.pad),
+    "RESHAPE": OperatorReader(movement.reshape, "Reshape"),
+    "SQUEEZE": OperatorReader(movement.reshape, "Squeeze"),
+    "EXPAND_DIMS": OperatorReader(movement.reshape),
+    "TRANSPOSE": OperatorReader(movement.transpose),
+    "STRIDED_SLICE": OperatorReader(movement.strided_slice, "StridedSlice"),
+    "CONCATENATION": OperatorReader(movement.concatenation, "Concatenation"),
+    "PACK": OperatorReader(movement.pack, "Pack"),
+    "SPLIT": OperatorReader(movement.split, "Split"),
+    "SHAPE": OperatorReader(movement.shape),
+    "RESIZE_NEAREST_NEIGHBOR": OperatorReader(
+        movement.resize_nearest_neighbor, "ResizeNearestNeighbor"
+    ),
 }
 # Words in the names of the operators that may call a subgraph, that keep something from one
 # inference to the next, and whose output's size can depend on an operand's values.
@@ -152,12 +154,16 @@ class Translation:
             store.declare(op)
         if op.kind in ("CALL_ONCE", "VAR_HANDLE"):
             return Node(
-                op.index, op.kind, variables.Access(store, resets=op is self._first_use), (), ()
+                op.index,
+                op.kind,
+                variables.VariableAccess(store, resets=op is self._first_use),
+                (),
+                (),
             )
         name, value = store.named_by(op), op.inputs[-1] if op.inputs[1:] else None
         if name not in store.initial:
             raise InputError("resource variables need a value from CALL_ONCE to start with")
-        start, step = store.initial[name], variables.Access(store, name)
+        start, step = store.initial[name], variables.VariableAccess(store, name)
         if op.kind == "READ_VARIABLE" and len(op.outputs) == 1:
             return Node(op.index, op.kind, step, (), (self._shaped(op.outputs[0], start.shape),))
         value = value and (value if value.data is not None else self.written.get(value.index))

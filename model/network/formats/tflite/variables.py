@@ -46,7 +46,7 @@ class Variables:
 
 
 @dataclass(eq=False)
-class Access(RuntimeStep):
+class VariableAccess(RuntimeStep):
     """Writes its operand to a variable, or with none reads it. Without a name it does nothing."""
 
     variables: Variables
