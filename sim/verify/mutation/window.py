@@ -104,7 +104,7 @@ class Netlist:
     def miter(self, mutant: int, cone: set[int], edge: set[Net], shared: set[int]) -> str:
         """As Yosys's JSON. Its one output is 1 when the two cones' edges differ."""
         fresh = count(1 << 30)
-        sound: dict[Net, Net] = {"x": "0"} | dict.fromkeys(self.switches, "0")
+        sound: dict[Net, Net] = dict.fromkeys(["x", *self.switches], "0")
         faulty = sound | {net: "1" for net, number in self.switches.items() if number == mutant}
         faulty |= {net: next(fresh) for cell in cone for net in self.cells[cell].drives}
         cells = [_wired(self.cells[cell], sound) for cell in sorted(cone | shared)]
