@@ -123,9 +123,8 @@ class Grid(wiring.Component):
 class ColumnControl(wiring.Component):
     """A column's own copy of the cells' control, a clock later, so that no wire is long."""
 
-    control: In(_CONTROL)
-    saturate: Out(1)
-    last: Out(1)
+    def __init__(self) -> None:
+        super().__init__({"control": In(_CONTROL), "saturate": Out(1), "last": Out(1)})
 
     def elaborate(self, platform: None) -> Module:
         m = Module()

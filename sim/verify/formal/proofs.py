@@ -1,6 +1,6 @@
 """What is proven: each device, the file of its properties, and the numbers that file needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -172,7 +172,7 @@ def npu_writer(bus_bits: int) -> Proof:
 
 
 # The slowest first, so that the workers finish together.
-PROOFS = {
+PROOFS: dict[str, Callable[[], Proof]] = {
     **{
         f"{half}-{top}": partial(streams, top, half)
         for half in ("queue", "pipeline")
