@@ -25,6 +25,7 @@ from .tiles import Tiles, parts
 _PIPELINE_CLOCKS = 80  # through all stages, from the start to the interrupt, with no memory
 _RESULT_CLOCKS = 45  # from a tile's last step until its results reach the bus
 _REWIND_CLOCKS = 20  # to start a stream anew, besides the memory's latency
+_PATIENCE = 10
 _SPARE_SHARE = 0.5  # the input that is fetched early for each byte that a tile waits for
 
 
@@ -174,3 +175,12 @@ def _leaps(loops: Loops, build: NpuBuild) -> tuple[int, int]:
         else:
             size += (taps - 1) * step
     return rewinds * (size + wasted), rewinds
+
+
+def most_cycles(loops: Loops, build: NpuBuild, latency: int) -> int:
+    """Far more than a command can take, so that an NPU which takes longer has hung."""
+    chunks = loops.taps_down * loops.taps_across * -(-loops.run // build.chunk_bytes)
+    reads = loops.pixels * loops.blocks(build) * chunks
+    # Where windows do not fit, the estimate is rough, and each read may start the stream anew.
+    restart = 2 * latency + (loops.input_ahead + LEAP_BYTES) // build.bus_bytes + _REWIND_CLOCKS
+    return _PATIENCE * layer_cycles(loops, build, latency) + loops.input_leaps * reads * restart

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ....rtl.npu.build import MODULE, NpuBuild
 from ....rtl.npu.registers import REGISTERS, Cause
-from ....tb.npu.estimate import layer_cycles
+from ....tb.npu.estimate import most_cycles
 from ....tb.npu.image import Image
 from ....tb.npu.protocol import CHANNELS, Ending, Reply, Request
 from ...tools import verilator
@@ -21,7 +21,6 @@ _RESULTS = ("status", "completed", "cycles", "overflows", "acc_overflows")
 _TOGETHER = [
     sum(1 << CHANNELS.index(name) for name in names) for names in (("ar", "r"), ("aw", "w"), ("b",))
 ]
-_PATIENCE = 10  # an NPU that takes this many times the estimate has hung
 # The system notices an NPU that never finishes. These catch one that stops time itself.
 _BASE_SECONDS = 60
 _SECONDS_PER_CLOCK = 0.05
@@ -52,10 +51,10 @@ class System(Session):
 
         The NPU has hung if it takes `limit` clocks: by default, many times the estimate.
         """
-        expected = sum(n.images * layer_cycles(n.loops, self.build, latency) for n in image.layers)
+        most = sum(n.images * most_cycles(n.loops, self.build, latency) for n in image.layers)
         # At worst, a transfer waits for a clock on which its address and its data may both move.
         unstalled = min(sum(not stall & both for stall in stalls) for both in _TOGETHER)
-        limit = limit or _PATIENCE * (expected + latency) * len(stalls) // unstalled
+        limit = limit or (most + latency) * len(stalls) // unstalled
         reply = self._start(image, latency, stalls, limit)
         status, completed, *counters = reply.words
         if not reply.interrupted:
