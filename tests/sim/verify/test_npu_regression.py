@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 def test_a_fault_in_the_strobes_is_found_and_replayed(monkeypatch, tmp_path):
     target = NPU_TARGETS[-1]
     design = engine.design_of(target.build)
-    head, found, rest = design.sources[0].read_text().rpartition("wstrb <= ")
+    head, found, rest = design.sources[0].read_text().partition("wstrb <= ")
     assert found
     (tmp_path / "wrong.v").write_text(f"{head}wstrb <= 16'h8 | {rest}")
     monkeypatch.setattr(engine, "design_of", lambda _: Design((tmp_path / "wrong.v",), design.top))
