@@ -46,7 +46,7 @@ def summary(checked: CheckedMac) -> dict[str, Any]:
         "latency": checked.latency,
         "load_order": str(unit.w.order) if unit.is_stationary else None,
         "result_order": str(unit.out.order),
-        "acc_bits": unit.out.format.bits,
+        "acc_bits": unit.out.value_bits,
         "acc_overflow": unit.overflow if stimulus.depth > unit.exact_depth else None,
         "exact_depth": unit.exact_depth,
         "depth": stimulus.depth,
@@ -108,11 +108,15 @@ def _bus(checked: CheckedMac, role: str) -> dict[str, Any]:
         "ports": checked.device.wiring.name(role),
         "lanes": lanes.count,
         "lane_bits": lanes.pitch,
-        "format": str(lanes.format),
+        "format": _type(lanes),
         "block": lanes.shape,
         "order": str(lanes.order),
         "skew": lanes.skew,
     }
+
+
+def _type(lanes: Lanes) -> str:
+    return f"{'int' if lanes.signed else 'uint'}{lanes.value_bits}"
 
 
 def _timing(lanes: Lanes) -> str:
@@ -158,7 +162,7 @@ def _control(checked: CheckedMac) -> list[str]:
 
 def _accumulator(checked: CheckedMac) -> str:
     unit, depth = checked.stimulus.unit, checked.stimulus.depth
-    start, exact = f"The sums are {unit.out.format}", unit.exact_depth
+    start, exact = f"The sums are {_type(unit.out)}", unit.exact_depth
     if depth <= exact:
         ends = np.array(unit.product_range) * depth
         reached = width_of(ends) - (not unit.out.signed)

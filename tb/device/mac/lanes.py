@@ -63,8 +63,13 @@ class Lanes:
         return self.rows, self.columns
 
     @property
+    def value_bits(self) -> int:
+        return self.bits or self.pitch
+
+    @property
     def format(self) -> Format:
-        return Format(min(self.bits or self.pitch, 63), self.signed)
+        """Cut to what an int64 can compute with, which no sum comes near."""
+        return Format(min(self.value_bits, 63), self.signed)
 
     @property
     def slots(self) -> Array:

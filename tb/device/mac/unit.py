@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ....model import Format, Overflow, fit
+from ....model import Overflow, fit
 from ....model.accumulation import accumulate
 from ....model.arrays import Array
 from .lanes import Lanes
@@ -159,8 +159,8 @@ class MacUnit:
     @property
     def exact_depth(self) -> int:
         """The largest K at which no sum can overflow."""
-        acc: Format = self.out.format
-        ends = zip((acc.qmin, acc.qmax), self.product_range, strict=True)
+        least = -(1 << self.out.value_bits - 1) * self.out.signed
+        ends = zip((least, least + (1 << self.out.value_bits) - 1), self.product_range, strict=True)
         return min(end // product for end, product in ends if product)
 
     def padded(self, job: MacJob) -> MacJob:

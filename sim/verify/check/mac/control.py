@@ -148,7 +148,8 @@ class ControlSearch:
                 yield from each(unit.worked(draining=draining), marking=markings)
         if not unit.skew_beats and (held or (self._top.alone < 1 and self._is_busy(unit))):
             yield from each(unit.worked(marking=Marking.BEATS), holding=list(Holding)[1:])
-        if self._may_count_beats(unit) and not held:
+        whole = unit.x.columns > 1 and unit.out.slots.size > 1 and self._top.forgiving >= 0.5
+        if self._may_count_beats(unit) and not (held or whole):
             extra = [Marking.FRAME, Marking.START] if self.marker else []
             for marking, clearing in product(dict.fromkeys(markings + extra), clearings):
                 yield from self._counting(unit.worked(marking=marking, clearing=clearing))

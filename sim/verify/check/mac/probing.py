@@ -29,6 +29,7 @@ class Probing:
     request: MacRequest
     _seen: str = ""
     """The furthest that it got, in words."""
+    _responded: bool = False
     _found: list[tuple[Score, MacUnit, ControlSearch]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -41,7 +42,7 @@ class Probing:
         """The unit, with every value taken as unsigned, and any largest K that its timer sets."""
         limit = self.request.max_latency if self.wiring.clock else 1
         self._search(limit, self._measured_pitches)
-        if not self._found and "out_valid" in self.wiring and self.wiring.clock:
+        if not self._responded and "out_valid" in self.wiring and self.wiring.clock:
             self._search(limit * _SLOW, self._measured_pitches)
         if not self._found:
             self._search(limit, self._usual_pitches)
@@ -132,6 +133,7 @@ class Probing:
         if not bits_set(ones) or [r.bits for r in ones] == [r.bits for r in zeros]:
             self._seen = self._seen or self._silence(ones)
             return None
+        self._responded = True
         if bits_set(zeros):
             self._seen = (
                 f"{self.wiring.name('out')} is not 0 for operands of 0: the sum is not cleared "
