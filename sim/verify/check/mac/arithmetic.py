@@ -67,7 +67,7 @@ def with_overflow(device: Device, stimulus: Stimulus, asked: Overflow | None) ->
 
 def _bits_used(device: Device, unit: MacUnit, role: str) -> int:
     """Only a very wide lane, or one that also carries partial sums, may have bits to spare."""
-    pitch = getattr(unit, role).pitch
+    pitch: int = getattr(unit, role).pitch
     carries_sums = role == "w" and unit.is_stationary and pitch == unit.out.pitch > unit.x.pitch
     if pitch <= OPERAND_BITS[-1] and not carries_sums:
         return pitch

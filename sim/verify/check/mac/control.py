@@ -274,12 +274,11 @@ class ControlSearch:
         ):
             yield Arrival.DONE
         # Here `out_valid` also answers the zeros that are fed to flush the unit.
-        flushed = control.marking is not Marking.BEATS and "last" not in wiring
-        if (
-            flushed
-            and not control.fixed_beats
-            and (self.marker == "enable" or not self._takes_single_beats)
-        ):
+        flushed = not (marks_beats or control.fixed_beats or "last" in wiring)
+        if flushed and control.accumulates:  # a `done` that comes too soon must not pass for that
+            follows = control.marking is Marking.FRAME and not stays
+            flushed = follows or not (unit.skew_beats or any(self._counting(unit)))
+        if flushed and (self.marker == "enable" or not self._takes_single_beats):
             yield Arrival.TIMED
 
     def _forgivings(self, unit: MacUnit) -> list[str]:
