@@ -47,15 +47,17 @@ class Multiplier(wiring.Component):
         with advance(m, held, parts):
             m.d.sync += [getattr(parts, name).eq(product) for name, product in products.items()]
 
-        # The lowest and the highest part do not overlap, so they need no adder between them.
-        middle = parts.low_high + parts.high_low
-        paired = new_stage("paired", settings, ends=o.value.shape(), middle=middle.shape())
-        with advance(m, parts, paired):
-            m.d.sync += paired.ends.eq(Cat(parts.low_low, parts.high_high))
-            m.d.sync += paired.middle.eq(middle)
+        # A second register lets the first sit by its block, and this one by the adder. The lowest
+        # and the highest part do not overlap, so they need no adder between them.
+        crossed = {name: products[name].shape() for name in ("low_high", "high_low")}
+        moved = new_stage("moved", settings, ends=o.value.shape(), **crossed)
+        with advance(m, parts, moved):
+            m.d.sync += moved.ends.eq(Cat(parts.low_low, parts.high_high))
+            m.d.sync += [moved.low_high.eq(parts.low_high), moved.high_low.eq(parts.high_low)]
 
-        with advance(m, paired, o):
-            m.d.sync += o.value.eq(paired.ends + paired.middle.shift_left(_HALF))
+        with advance(m, moved, o):
+            upper = moved.ends.shift_right(_HALF) + moved.low_high + moved.high_low
+            m.d.sync += o.value.eq(Cat(_low(moved.ends), upper))
         return m
 
 
