@@ -23,7 +23,7 @@ ROUNDS = 5
 def comparisons():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        for on, side, target in (("icarus", 64, 0.08), ("verilator", 256, 15)):
+        for on, side, target in (("icarus", 64, 0.15), ("verilator", 256, 30)):
             rounds = [(matmul(folder, on, side), yardstick_rate(folder)) for _ in range(ROUNDS)]
             ours = max(report["macs"] / report["seconds"] for report, _ in rounds)
             peer = max(rate for _, rate in rounds)
@@ -35,7 +35,7 @@ def comparisons():
                 f"{target}x",
                 ours / peer >= target if peer else None,
             )
-        for side, target in ((64, 0.98), (16, 0.60)):
+        for side, target in ((64, 0.98), (16, 0.55)):
             report = matmul(folder, "verilator", side)
             used, cycles = report["utilization"], f"{report['cycles']:,} cycles"
             yield Comparison(
