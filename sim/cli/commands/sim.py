@@ -5,10 +5,13 @@ from typing import Any
 
 import click
 
+from ....model import MatmulJob
+from ....model.lectures import matmul_example
 from ....rtl.ports import Top
 from ....tb.stimulus.scenarios import scenarios
 from ...engines import RtlEngine, SimulationError
 from ...engines.benches import run_axi_client
+from ...engines.npu import NpuEngine
 from ...tools.launch import SIMULATORS
 from ...verify.lectures import work_lectures
 from .. import options
@@ -30,11 +33,11 @@ def command(seed: int, where: EngineFlags, cocotb: bool, as_json: bool) -> None:
         benches = [row for top in Top for row in _bench(engine, top, seed)]
         client = (cocotb or where.on == "icarus") and _client(engine, seed, where.waves)
 
+    npu = None if where.rtl else _on_npu(where)
     verdict.lines += [
         (False, f"MISMATCH: {name} differs from the lecture.") for name in lectures.wrong
     ]
-    if client:
-        verdict.lines.append(client)
+    verdict.lines += [line for line in (client, npu) if line]
     if not as_json:
         show_lectures(lectures)
         title = f"Random tensors, seed {seed}, on {engine.build}"
@@ -62,6 +65,20 @@ def _bench(engine: RtlEngine, top: Top, seed: int) -> list[dict[str, Any]]:
             }
         )
     return rows
+
+
+def _on_npu(where: EngineFlags) -> tuple[bool, str]:
+    """The lecture's matmul on the default NPU, which reads it from memory."""
+    printed = matmul_example().printed
+    with NpuEngine(where.on, waves=WAVES_FOLDER if where.waves else None) as npu:
+        [result] = npu.run([MatmulJob(printed["x_codes"], printed["w_codes"])])
+    right = not npu.scoreboard.failures and result.y.tolist() == printed["accumulators"]
+    if not right:
+        return False, f"MISMATCH: the NPU gives {result.y.tolist()} for the lecture's matmul."
+    return True, (
+        f"The NPU gives the lecture's accumulators, {result.y.tolist()}, from memory: "
+        f"{result.cycles} cycles, {result.bytes_read} bytes read and {result.bytes_written} written."
+    )
 
 
 def _client(engine: RtlEngine, seed: int, waves: bool) -> tuple[bool, str]:
