@@ -53,7 +53,7 @@ def command(
 ) -> None:
     """Plant faults in the Verilog with Yosys, and count those that the regression finds.
 
-    It fails if fewer than 99% are found, of those not shown to be equivalent. It needs Verilator
+    It fails if fewer than 99% are found, of those not proven equivalent. It needs Verilator
     and qmac's `eda` extra, and takes some minutes.
     """
     require("verilator")
@@ -84,7 +84,7 @@ def command(
                 say(f"Survived in the {top}: {mutant}", "yellow")
         say(
             f"The regression kills {killed} of {len(judged)} mutants, and {score:.1%} of the "
-            f"{faulty} that are not shown to be equivalent.",
+            f"{faulty} that are not proven equivalent.",
             "green" if score >= _GOAL else "red",
         )
     click.get_current_context().exit(0 if score >= _GOAL else 1)

@@ -16,7 +16,7 @@ from ...tools.launch import SIMULATORS
 from ...verify.lectures import work_lectures
 from .. import options
 from ..options.engine import WAVES_FOLDER, EngineFlags, Verdict, engine_flags
-from ..reports.display import print_table, say, this_command
+from ..reports.display import matrix_text, print_table, say, this_command
 from ..reports.lectures import show_lectures
 
 
@@ -76,8 +76,8 @@ def _on_npu(where: EngineFlags) -> tuple[bool, str]:
     if not right:
         return False, f"MISMATCH: the NPU gives {result.y.tolist()} for the lecture's matmul."
     return True, (
-        f"The NPU gives the lecture's accumulators, {result.y.tolist()}, from memory: "
-        f"{result.cycles} cycles, {result.bytes_read} bytes read and {result.bytes_written} written."
+        f"The NPU reads the lecture's matmul from memory, and gives its accumulators in "
+        f"{result.cycles} cycles:\n{matrix_text(result.y)}"
     )
 
 

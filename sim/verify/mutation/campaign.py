@@ -1,7 +1,6 @@
-"""A mutation campaign: each mutant is killed, proven or argued to be equivalent, or survives."""
+"""A mutation campaign: each mutant is killed, is proven equivalent, or survives."""
 
 import tempfile
-import tomllib
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -25,7 +24,6 @@ DEFAULT_MUTANTS = 300  # of each
 class Fate(Choice):
     KILLED = "killed"
     PROVEN = "proven equivalent"
-    ARGUED = "argued equivalent"
     SURVIVED = "survived"
 
 
@@ -51,20 +49,5 @@ def judge(population: Population, cases: int, seed: int, workers: Workers) -> It
         return
 
     alive.sort()
-    arguments = written_arguments(population)
     for mutant, proven in workers.run(partial(is_equivalent, netlist_of(population, alive)), alive):
-        if proven:
-            yield Judgement(top, mutant, Fate.PROVEN)
-        elif argument := arguments.get(str(mutant)):
-            yield Judgement(top, mutant, Fate.ARGUED, argument)
-        else:
-            yield Judgement(top, mutant, Fate.SURVIVED)
-
-
-def written_arguments(population: Population) -> dict[str, str]:
-    """Why some mutants are equivalent, by their descriptions, if the Verilog is still the same."""
-    file = Path(__file__).with_name("arguments.toml")
-    written = tomllib.loads(file.read_text("utf-8"))[population.target.top]
-    if written["netlist"] != population.digest:
-        return {}
-    return {mutant: each["why"] for each in written["argument"] for mutant in each["mutants"]}
+        yield Judgement(top, mutant, Fate.PROVEN if proven else Fate.SURVIVED)

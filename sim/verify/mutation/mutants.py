@@ -1,6 +1,5 @@
 """Yosys's mutants of a top, and one netlist that can become any of them."""
 
-import hashlib
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -76,10 +75,6 @@ class Population:
         folder = run_yosys(script, verilog)
         commands = (folder / "mutants.ys").read_text("utf-8").splitlines()
         return cls(target, folder, tuple(Mutant(*each) for each in enumerate(commands, 1)))
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256((self.folder / "design.il").read_bytes()).hexdigest()[:16]
 
     def planted(self, mutants: Sequence[Mutant], then: str) -> Path:
         """The folder in which Yosys ran `then`, on the netlist with a selector for `mutants`."""

@@ -18,8 +18,9 @@ def test_sim_shows_the_lectures_and_agrees(qmac):
     assert ["3.00", "-2", "-2", "-2", "-1.067"] in lines
     assert ["3915", "-5064", "5790"] * 3 in lines
     assert sum(line[-1:] == ["0.060013"] for line in lines) == 3
-    assert "cocotbext-axi." in lines[-2]
-    assert {"NPU", "[[3915,"} <= set(lines[-1])
+    assert "cocotbext-axi." in lines[-10]
+    assert "NPU" in lines[-9]
+    assert lines[-5] == ["[", "3915", "-5064", "5790]"]
 
 
 @pytest.mark.parametrize("name", COMMANDS)

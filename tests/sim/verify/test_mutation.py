@@ -45,12 +45,3 @@ def test_a_masked_fault_is_proven_and_one_that_shows_is_not(tmp_path):
     yosys("read_verilog small.v; proc; simplemap t:$dff; write_json small.json", tmp_path)
     proven = [is_equivalent(tmp_path / "small.json", Mutant(number, "")) for number in (1, 2, 3)]
     assert proven == [True, False, True]
-
-
-@pytest.mark.parametrize("target", campaign.TARGETS, ids=lambda target: target.top)
-def test_the_written_arguments_are_about_todays_mutants(target):
-    population = Population.sample(target, campaign.DEFAULT_MUTANTS, 0)
-    argued = campaign.written_arguments(population)
-    if not argued:
-        pytest.skip("the hardware has changed: run `make mutate`, and argue its survivors afresh")
-    assert argued.keys() <= set(map(str, population.mutants))
