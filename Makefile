@@ -78,6 +78,7 @@ $(BIN)/python:
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	$(BIN)/python -m compileall -q model rtl tb sim
 	@touch $@
 
 .venv/.%: .venv/.core
