@@ -69,10 +69,10 @@ class SavedFailure:
             target = kind.from_settings(settings)
             if not (jobs := [target.job_from(job_arrays(i)) for i in range(settings["jobs"])]):
                 raise InputError(f"there are no jobs in {path}")
-            traffic = Traffic(**settings["traffic"])
-            clocks = traffic.seed, traffic.burst, traffic.reset_after or 0
-            if not all(isinstance(number, int) and number < 1 << 63 for number in clocks):
-                raise ValueError(f"{traffic} needs whole numbers")
+            try:
+                traffic = Traffic(**settings["traffic"])
+            except InputError as error:
+                raise InputError(f"the settings in {path} are damaged: {error}") from error
             return cls(
                 Trial(target, jobs, traffic),
                 str(settings["cause"]),

@@ -39,5 +39,6 @@ def test_on_verilator(name, verilator):
         assert min(row.utilization for row in run.layers if "DEPTHWISE" in row.operator) > 0.3
 
 
+@pytest.mark.slow
 def test_keywords_on_icarus(icarus):
     require_recording("kws_ds_cnn", engine=icarus, samples=1)

@@ -29,7 +29,13 @@ def named_by_gtkwave(view):
     [
         ("icarus", Top.ARRAY, MATMUL, {"s_axis_x_tlast", "product", "acc_overflow_count"}),
         ("icarus", Top.QUANTIZER, QuantizeJob([1.0], Quantization(1)), {"s_axis_r_tdata"}),
-        ("verilator", Top.ARRAY, MATMUL, {"x", "w", "product", "last", "m_axis_y_tdata"}),
+        pytest.param(
+            "verilator",
+            Top.ARRAY,
+            MATMUL,
+            {"x", "w", "product", "last", "m_axis_y_tdata"},
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_views_name_real_signals(tmp_path, simulator, top, job, expected):

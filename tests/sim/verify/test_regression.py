@@ -116,6 +116,7 @@ def test_failures_are_grouped_shrunk_and_replayed(qmac, wrong):
     assert "1 case: the array gave wrong accumulators" in qmac(*again, status=1).stdout
 
 
+@pytest.mark.slow
 def test_a_failure_that_needs_an_earlier_case_is_saved_with_a_reset(qmac, tmp_path):
     stale = "reg used = 0, again = 0; always @(posedge clk) if (rst) again <= used; else used <= 1;"
     rtl = wrong_rtl(tmp_path, Top.ARRAY, extra=stale, m_axis_y_tdata="good_m_axis_y_tdata ^ again")
