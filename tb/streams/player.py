@@ -1,9 +1,14 @@
-"""Driving a top's streams from cocotb, with one coroutine for all of them, for speed."""
+"""Driving a top's streams from cocotb, with one coroutine for all of them, for speed.
+
+On each clock it reads and writes bits as text, through cocotb's handles to the simulator. Making
+cocotb's value objects would add a tenth to the time of the whole simulation.
+"""
 
 import struct
 from collections import deque
 from typing import Any
 
+from cocotb import simulator
 from cocotb.clock import Clock
 from cocotb.triggers import FallingEdge, RisingEdge
 
@@ -12,18 +17,28 @@ from .playback import Playback
 from .protocol import MORE_TO_COME, NEVER, QUIET_CLOCKS, Breach, Reply, Reset, StreamCounts
 
 CLOCK_NS = 10
+_DEPOSIT = 0
+_LEVELS = {"0": False, "1": True}
+
+Write = tuple[Any, str]
+"""A signal's handle, and its new bits."""
+
+
+def _write_all(writes: list[Write]) -> None:
+    for signal, bits in writes:
+        signal.set_signal_val_binstr(_DEPOSIT, bits)
 
 
 class _Port:
     """A stream's signals, and where each lies in a packed beat."""
 
     def __init__(self, dut: Any, stream: Stream, bit: int) -> None:
-        self.valid, self.ready = dut[f"{stream.name}_tvalid"], dut[f"{stream.name}_tready"]
+        self.valid, self.ready = (dut[f"{stream.name}_t{n}"]._handle for n in ("valid", "ready"))
         self.stall_mask = 1 << bit
-        self.fields: list[tuple[Any, int, int]] = []
+        self.fields: list[tuple[Any, int, int, str]] = []
         self.size = 0
         for name, width in stream.signals.items():
-            self.fields.append((dut[name], 8 * self.size, width))
+            self.fields.append((dut[name]._handle, 8 * self.size, (1 << width) - 1, f"0{width}b"))
             self.size += (width + 7) // 8
         self.beats = self.gaps = self.waits = 0
         self.active = False  # the level that the bench drives on valid, or on ready
@@ -35,27 +50,26 @@ class _Source(_Port):
         self.queue: deque[int] = deque()
         self.offering = False
         self.driven = 0
-        self.valid.value = 0
-        for signal, _, _ in self.fields:
-            signal.value = 0
+        for name in (f"{stream.name}_tvalid", *stream.signals):
+            dut[name].value = 0
 
     def load(self, beats: bytes) -> None:
         starts = range(0, len(beats), self.size)
         self.queue.extend(int.from_bytes(beats[i : i + self.size], "little") for i in starts)
 
-    def offer(self, stalled: int) -> None:
+    def offer(self, stalled: int, writes: list[Write]) -> None:
         """Drive the next beat or, in a stall, its inverse, which the RTL must ignore."""
         if self.queue:
             self.offering = not stalled
             self.gaps += not self.offering
             beat = ~self.queue[0] if stalled else self.queue.popleft()
             changed, self.driven = beat ^ self.driven, beat
-            for signal, offset, width in self.fields:
-                mask = (1 << width) - 1
+            for signal, offset, mask, binary in self.fields:
                 if changed >> offset & mask:
-                    signal.value = beat >> offset & mask
+                    writes.append((signal, format(beat >> offset & mask, binary)))
         if self.offering != self.active:
-            self.valid.value = self.active = self.offering
+            self.active = self.offering
+            writes.append((self.valid, "01"[self.active]))
 
 
 class CocotbPlayer:
@@ -79,12 +93,13 @@ class CocotbPlayer:
         self.sink = _Port(self.dut, self.ports.output, len(self.sources))
         self.clock, self.first_clock, self.moved_at = 0, NEVER, 0
         self.waiting_beat: int | None = None
-        self.sink.ready.value = 0
+        self.dut[f"{self.ports.output.name}_tready"].value = 0
         self.dut.rst.value = 1
         await RisingEdge(self.dut.clk)
         await FallingEdge(self.dut.clk)
         self.dut.rst.value = 0
-        self.breach = Breach.VALID_IN_RESET if self.sink.valid.value == 1 else Breach.NONE
+        valid = self.sink.valid.get_signal_val_binstr() == "1"
+        self.breach = Breach.VALID_IN_RESET if valid else Breach.NONE
 
     async def play(self, blocks: list[bytes], beats_out: int, stop_at: int) -> Reply:
         for source, block in zip(self.sources, blocks, strict=True):
@@ -95,7 +110,7 @@ class CocotbPlayer:
         try:
             self.breach = self.breach or await self._run(beats, clocks, beats_out, stop_at)
             counters = [int(self.dut[name].value) for name in self.ports.counters]
-        except ValueError:  # what cocotb raises for a value with X or Z in it
+        except (KeyError, ValueError):  # a level or a number with X or Z in it
             self.breach = Breach.UNKNOWN_BITS
         return Reply(
             self.breach,
@@ -107,13 +122,16 @@ class CocotbPlayer:
             struct.pack(f"<{len(clocks)}Q", *clocks),
         )
 
+    def _is_starved(self) -> bool:
+        return not all(source.offering or source.queue for source in self.sources)
+
     async def _run(self, beats: list[int], clocks: list[int], beats_out: int, stop: int) -> Breach:
         sources, sink, edge = self.sources, self.sink, RisingEdge(self.dut.clk)
         while self.clock < stop:
             if sink.beats > beats_out or sink.beats > self.patience * (sources[0].beats + 1):
                 return Breach.FLOOD
             idle = self.clock - self.moved_at
-            if beats_out == MORE_TO_COME and not all(s.offering or s.queue for s in sources):
+            if beats_out == MORE_TO_COME and self._is_starved():
                 break
             if sink.beats == beats_out and idle >= QUIET_CLOCKS and self.waiting_beat is None:
                 break
@@ -121,27 +139,32 @@ class CocotbPlayer:
                 return Breach.HANG
 
             stalls = self.pattern[self.clock % len(self.pattern)]
+            writes: list[Write] = []
             for source in sources:
                 if not source.offering:
-                    source.offer(stalls & source.stall_mask)
+                    source.offer(stalls & source.stall_mask, writes)
             if sink.active == bool(stalls & sink.stall_mask):
-                sink.ready.value = sink.active = not sink.active
+                sink.active = not sink.active
+                writes.append((sink.ready, "01"[sink.active]))
             sink.gaps += not sink.active
+            if writes:  # once the registers have taken the old values, as cocotb does it
+                simulator.register_rwsynch_callback(_write_all, writes)
 
             await edge
             self.clock += 1
 
             for source in sources:
-                if source.offering and source.ready.value:
+                if source.offering and _LEVELS[source.ready.get_signal_val_binstr()]:
                     source.offering = False
                     source.beats += 1
                     self.moved_at = self.clock
-                    self.first_clock = min(self.first_clock, self.clock)
+                    if self.first_clock == NEVER:
+                        self.first_clock = self.clock
                 else:
                     source.waits += source.offering
             beat = None
-            if sink.valid.value:
-                beat = sum(int(signal.value) << offset for signal, offset, _ in sink.fields)
+            if _LEVELS[sink.valid.get_signal_val_binstr()]:
+                beat = sum(int(f[0].get_signal_val_binstr(), 2) << f[1] for f in sink.fields)
             if self.waiting_beat not in (None, beat):
                 return Breach.RETRACTED
             self.waiting_beat = None if sink.active else beat
