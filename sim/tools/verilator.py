@@ -17,10 +17,11 @@ from .programs import candidates, identity, require, run
 WAVES = "waves.vcd"
 OLDEST_FOR_COCOTB = "5.036"
 _COMPARES_INPUTS = "5.052"
+_ONE_FILE_BYTES = 3 << 20  # below this, reading the headers again for each file costs the most
 _CLOCK_LOOP = Path(__file__).with_name("clock_loop.cpp")
 _FLAGS = ["--timescale", "1ns/1ps", "--no-timing", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
 # Verilator's makefile refuses a folder with a space in its path, though all our paths are relative.
-_MAKE_FLAGS = ["-f", "Vtop.mk", "CURDIR=.", "OPT_FAST=-O2", "OPT_GLOBAL=-O2"]
+_MAKE_FLAGS = ["-f", "Vtop.mk", "CURDIR=.", "OPT_FAST=-O1", "OPT_GLOBAL=-O2"]
 
 
 def compile_player(
@@ -104,6 +105,8 @@ def _make(verilator: Path, work: Path, settings: list[str | bytes]) -> None:
 
     def make() -> None:
         command: list[str | Path] = [require("make"), f"-j{os.cpu_count()}", *_MAKE_FLAGS]
+        if sum(file.stat().st_size for file in work.glob("*.cpp")) < _ONE_FILE_BYTES:
+            command.append("VM_PARALLEL_BUILDS=0")
         run(command, cwd=work, beside=verilator)
 
     def make_and_keep(folder: Path) -> None:
