@@ -133,6 +133,11 @@ class ObservedSamples(ABC):
             return []
         return [name for name, profile in PROFILES.items() if self.of(profile) == behaviour]
 
+    def distinct_profiles(self, behaviour: Behaviour) -> list[str]:
+        """Those worth naming: the older TFLite Micro only where it is not the newer."""
+        names = self.profiles(behaviour)
+        return [name for name in names if name != "tflite-legacy" or "tflite-micro" not in names]
+
     @abstractmethod
     def of(self, profile: Profile, overflow: Overflow = Overflow.SATURATE) -> Behaviour:
         """The behaviour of `profile` on samples like these."""

@@ -62,8 +62,8 @@ class Diagnosis:
 
     @property
     def profiles(self) -> list[str]:
-        """Every profile that gives all the samples."""
-        return [name for match in self.matches for name in self.samples.profiles(match)]
+        """The profiles that give all the samples."""
+        return [name for match in self.matches for name in self.samples.distinct_profiles(match)]
 
     def __str__(self) -> str:
         against = self.expected, self.expected_name
@@ -76,7 +76,7 @@ class Diagnosis:
             "overflow": behaviour.overflow,
             "scale": behaviour.scale or "given",
             "faults": [fault.text for fault in behaviour.faults],
-            "profiles": self.samples.profiles(behaviour),
+            "profiles": self.samples.distinct_profiles(behaviour),
         }
         if behaviour.nan_to_qmax is not None:
             summary["nan"] = "qmax" if behaviour.nan_to_qmax else "qmin"

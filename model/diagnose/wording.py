@@ -44,7 +44,7 @@ def in_words(
     faults = " and ".join(fault.text for fault in behaviour.faults)
     if guess:
         faults = f"perhaps {faults} (a guess: too few values are wrong to be sure)"
-    if profiles := samples.profiles(behaviour.faultless):
+    if profiles := samples.distinct_profiles(behaviour.faultless):
         same = f"the same as profile{'s' * (len(profiles) > 1)} {', '.join(profiles)}"
         clauses.append(f"{same}, except that {faults}" if faults else same)
     elif faults:

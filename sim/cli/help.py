@@ -7,7 +7,7 @@ import click
 _LONG_PAGE = 12
 # A flag means the same in every command, so it has one group. The rest are a command's own.
 _GROUPS = {
-    "Your design": "--top --port --clock --reset --reset-n --include --define --param --driver",
+    "Your design": "--top --port --clock --reset --reset-n --tie -I -D --parameter --driver",
     "Scales and codes": "--x-scale --w-scale --y-scale --x-zero-point --w-zero-point "
     "--y-zero-point --scale --zero-point --range --scheme --axis --multiplier --shift --bits "
     "--signed --activation-min --activation-max --per-channel --per-token --outliers "

@@ -34,7 +34,7 @@ _USES = {
         "replay": "Run a saved failure again.",
         "formal": "Prove properties of the Verilog for all inputs.",
         "exhaustive": "Run all 2^32 inputs through the quantizer and the requantizer.",
-        "mutate": "Plant faults in the Verilog, and count those the regression finds.",
+        "mutate": "Plant faults, and count those that the regression finds.",
     },
     "Teach saturation and wrap": {
         "explain": "Work through a quantization step by step.",

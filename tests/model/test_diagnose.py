@@ -109,7 +109,7 @@ def test_what_nothing_explains_is_shown_with_the_nearest():
     samples["y"][spoiled] += 3
     report = diagnose_samples(samples).report()
     assert report["matches"] == []
-    assert report["nearest"]["profiles"] == ["tflite-micro", "tflite-legacy"]
+    assert report["nearest"]["profiles"] == ["tflite-micro"]
     assert report["nearest"]["unexplained"] == len(spoiled)
     assert all(row["observed"] == row["nearest"] + 3 for row in report["nearest"]["examples"])
 
