@@ -15,12 +15,16 @@ _MOST_PIECES = 32
 
 def shrink(trial: Trial, fails: Callable[[Trial], bool], go_on: Callable[[], bool]) -> Trial:
     """Take simpler trials while one of them `fails`, or until `go_on` says to stop."""
-    steps = [_calmer, _fewer_jobs, *trial.target.shrink_steps()]
+    # A fault is named from the traffic and the jobs that are left, so those steps always finish.
+    always = [_calmer, _fewer_jobs]
+    steps = [*always, *trial.target.shrink_steps()]
     before = None
     while trial is not before:
         before = trial
         for step in steps:
-            while simpler := next((t for t in step(trial) if go_on() and fails(t)), None):
+            while simpler := next(
+                (t for t in step(trial) if (step in always or go_on()) and fails(t)), None
+            ):
                 trial = simpler
     return trial
 
