@@ -1,4 +1,4 @@
-"""The ways in which running a tool goes wrong."""
+"""The two ways in which running a tool goes wrong."""
 
 
 class MissingToolError(RuntimeError):
@@ -7,7 +7,3 @@ class MissingToolError(RuntimeError):
 
 class SimulationError(RuntimeError):
     """A simulation or a tool failed: it crashed, hung, or the RTL broke the rules of its ports."""
-
-
-class HangError(SimulationError):
-    """A program had not finished when its time was up."""

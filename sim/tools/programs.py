@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .cache import tools_root
-from .errors import HangError, MissingToolError, SimulationError
+from .errors import MissingToolError, SimulationError
 
 _REMEDIES = {
     "iverilog": "run `qmac install icarus` to install Icarus Verilog",
@@ -101,7 +101,7 @@ def run(
         tick = None if timeout is None else min(timeout, _TICK_SECONDS)
         for ticks in count():
             if timeout and tick and ticks * tick >= timeout:
-                raise HangError(f"{name} hung: it had not finished after {timeout:g} s")
+                raise SimulationError(f"{name} hung: it had not finished after {timeout:g} s")
             with suppress(subprocess.TimeoutExpired):
                 output, errors = child.communicate(None if ticks else stdin, tick)
                 break
