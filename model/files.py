@@ -131,3 +131,10 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def cache_root() -> Path:
+    """Where qmac keeps what it has compiled."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("QMAC_CACHE") or user_cache_path("qmac")).resolve()

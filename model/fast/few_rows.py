@@ -1,6 +1,7 @@
 """Compiled loops for wide layers. Import this only if `worth_compiling` says so."""
 
-import numba
+from functools import partial
+
 import numpy as np
 
 from ..arrays import Array
@@ -38,7 +39,7 @@ def needed_bits(x: Array, w: Array, bias: Array, at_least: int = 1) -> int:
     return max(at_least, peak.bit_length() + 1, width_of(np.floor(sums, dtype=np.float64) + bias))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
+@partial(kernel, fastmath=True)
 def _walk(x: Array, w: Array, sums: Array, peaks: Array) -> None:
     """Add `x @ w` to `sums` term by term, and keep each column's largest magnitude."""
     last, zero = len(w) - 1, np.float32(0)

@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 from ..arrays import Array
+from ..files import cache_root
 from ..formats import MULTIPLIER_BITS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,8 +20,14 @@ FLOOR, TOWARD_ZERO, HALF_UP, HALF_AWAY, HALF_EVEN = range(5)
 TERMS_AT_ONCE = 4  # additions between one load of an accumulator and its store
 
 
-def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True)(function))
+def kernel(function: Function, fastmath: bool = False) -> Function:
+    """Compiled once for each machine, into qmac's cache. Numba's own is beside the source."""
+    chosen = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = chosen or str(cache_root() / "numba")
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, fastmath=fastmath)(function))
+    finally:
+        numba.config.CACHE_DIR = chosen
 
 
 @kernel

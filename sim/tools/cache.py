@@ -8,15 +8,12 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from platformdirs import user_cache_path, user_data_path
+from platformdirs import user_data_path
 
 from ...model import InputError
+from ...model.files import cache_root
 
 _DIGITS = 24
-
-
-def cache_root() -> Path:
-    return Path(os.environ.get("QMAC_CACHE") or user_cache_path("qmac")).resolve()
 
 
 def tools_root() -> Path:
