@@ -2,8 +2,8 @@
 
 import pytest
 
+from qmac.model.files import cache_root
 from qmac.sim.engines import Top
-from qmac.sim.tools.cache import cache_root
 from qmac.sim.verify import exhaustive
 from tests.wrong_rtl import SMALL, wrong_rtl
 
