@@ -1,14 +1,12 @@
 """The cocotb test behind the engines: it plays whatever a session sends down a pipe."""
 
-import os
-from contextlib import suppress
 from typing import Any
 
 import cocotb
 
 from ...rtl.ports import ports_of
 from ..streams.player import CocotbPlayer
-from ..streams.protocol import RESET, read_block, read_numbers, write_numbers
+from ..streams.protocol import RESET, read_block, read_numbers, session_pipes
 from .environment import hardware_from_environment
 
 
@@ -16,14 +14,7 @@ from .environment import hardware_from_environment
 async def serve(dut: Any) -> None:
     ports = ports_of(*hardware_from_environment())
     player = CocotbPlayer(dut, ports)
-    incoming, outgoing = map(int, os.environ["QMAC_PIPES"].split())
-    with (
-        os.fdopen(incoming, "rb") as requests,
-        os.fdopen(outgoing, "wb") as replies,
-        suppress(EOFError),
-    ):
-        write_numbers(replies, 0)  # ready
-        replies.flush()
+    with session_pipes() as (requests, replies):
         while True:
             if read_numbers(requests, 1) == (RESET,):
                 await player.reset(read_numbers(requests, 1)[0], read_block(requests))

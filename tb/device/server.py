@@ -6,13 +6,12 @@ A request is a pickled coroutine function with its arguments, and the reply is i
 import json
 import os
 import pickle
-from contextlib import suppress
 from typing import Any
 
 import cocotb
 from cocotb.triggers import Timer
 
-from ..streams.protocol import write_numbers
+from ..streams.protocol import session_pipes
 from .pins import Pins
 from .wiring import Wiring
 
@@ -22,13 +21,7 @@ async def serve(dut: Any) -> None:
     # Every process of the device must be waiting before its inputs first change.
     await Timer(1, "ns")
     pins = Pins(dut, Wiring(**json.loads(os.environ["QMAC_WIRING"])))
-    incoming, outgoing = map(int, os.environ["QMAC_PIPES"].split())
-    with (
-        os.fdopen(incoming, "rb") as requests,
-        os.fdopen(outgoing, "wb") as replies,
-        suppress(EOFError),
-    ):
-        write_numbers(replies, 0)  # ready
+    with session_pipes() as (requests, replies):
         while True:
             replies.flush()
             function, arguments = pickle.load(requests)

@@ -1,7 +1,5 @@
 """The cocotb test behind the NPU's engine: it runs whatever a session sends down a pipe."""
 
-import os
-from contextlib import suppress
 from typing import Any
 
 import cocotb
@@ -10,7 +8,7 @@ from cocotb.triggers import ClockCycles, FallingEdge
 
 from ...rtl.npu.build import CONTROL_PINS, NpuBuild, read_pins, write_pins
 from ..streams.player import CLOCK_NS
-from ..streams.protocol import write_numbers
+from ..streams.protocol import session_pipes
 from .memory import AxiMemory
 from .protocol import Reply, Request
 
@@ -69,13 +67,7 @@ async def serve(dut: Any) -> None:
             getattr(dut, f"{prefix}_{name}").value = 0
     dut.s_axi_bready.value, dut.s_axi_rready.value, dut.s_axi_wstrb.value = 1, 1, 0b1111
     Clock(dut.clk, CLOCK_NS, "ns", impl="gpi").start(start_high=False)
-    incoming, outgoing = map(int, os.environ["QMAC_PIPES"].split())
-    with (
-        os.fdopen(incoming, "rb") as requests,
-        os.fdopen(outgoing, "wb") as replies,
-        suppress(EOFError),
-    ):
-        write_numbers(replies, 0)  # ready
+    with session_pipes() as (requests, replies):
         while True:
             replies.flush()
             (await System(dut, Request.read(requests)).run()).write(replies)

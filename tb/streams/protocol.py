@@ -12,7 +12,10 @@ Numbers are little-endian uint64s.
             a length and the output beats, a length and the clock of each
 """
 
+import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from typing import IO, NamedTuple
 
@@ -87,6 +90,20 @@ class Reply(NamedTuple):
         return cls(
             Breach(breach), clock, first_clock, counts, totals, read_block(file), read_block(file)
         )
+
+
+@contextmanager
+def session_pipes() -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """A simulator's requests and replies, once it has said it is ready, until the requests end."""
+    incoming, outgoing = map(int, os.environ["QMAC_PIPES"].split())
+    with (
+        os.fdopen(incoming, "rb") as requests,
+        os.fdopen(outgoing, "wb") as replies,
+        suppress(EOFError),
+    ):
+        write_numbers(replies, 0)
+        replies.flush()
+        yield requests, replies
 
 
 def write_numbers(file: IO[bytes], *numbers: int) -> None:
