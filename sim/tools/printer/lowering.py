@@ -118,7 +118,9 @@ class Lowering:
     def _switch(self, test: Value, cases: Cases) -> Block:
         """Amaranth's `If` is a switch on all its conditions, with patterns that look at one."""
         cases = list(cases)
-        if isinstance(test, ast.Concat) or any("-" in "".join(p or ()) for p, _, _ in cases):
+        inserted_control = len(test) == len(cases) == 1  # as `ResetInserter` makes
+        ignores_bits = any("-" in "".join(patterns or ()) for patterns, _, _ in cases)
+        if isinstance(test, ast.Concat) or inserted_control or ignores_bits:
             subject, conditions = self.value(test), list[Arm]()
             for patterns, body, at in cases:
                 matches = [_matches(subject, pattern) for pattern in patterns or ()]

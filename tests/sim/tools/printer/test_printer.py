@@ -16,7 +16,7 @@ from amaranth.hdl import (
 )
 from amaranth.lib.wiring import In, Out
 
-from qmac.sim.tools.printer import UnprintableError, describe
+from qmac.sim.tools.printer import UnprintableError, describe, to_verilog
 from qmac.sim.tools.printer.verilog import lines
 from qmac.sim.tools.printer.wrapping import WIDTH, wrapped
 from tests.sim.tools.printer import examples
@@ -89,6 +89,12 @@ def test_identical_components_are_one_module():
     modules = [instance.module.name for instance in describe(Family(), "top").instances]
     variants = [f"top_counter{n}_counter" for n in (2, 3, 4)]
     assert modules[:6] == ["top_counter", "top_counter", *variants, "top_counter"]
+
+
+def test_an_inserted_reset_or_enable_is_an_if():
+    text = to_verilog(describe(Family(), "top"))
+    assert "if (gate)" in text
+    assert "case (gate)" not in text
 
 
 def test_each_branch_knows_its_line_of_source():
