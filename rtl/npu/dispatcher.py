@@ -107,11 +107,11 @@ class Dispatcher(wiring.Component):
                     m.d.sync += [busy.eq(0), done.eq(1)]
                     m.next = "IDLE"
                 with m.Else():
+                    m.d.sync += ask.valid.eq(1)
                     m.next = "ASK"
-            with m.State("ASK"):
-                m.d.comb += ask.valid.eq(1)
-                with m.If(ask.ready):
-                    m.next = "RECEIVE"
+            with m.State("ASK"), m.If(ask.ready):
+                m.d.sync += ask.valid.eq(0)
+                m.next = "RECEIVE"
             with m.State("RECEIVE"), m.If(received == words):
                 m.next = "CHECK"
             with m.State("CHECK"):

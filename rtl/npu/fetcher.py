@@ -76,10 +76,11 @@ class Fetcher(wiring.Component):
                     m.next = "ALIGN"
             with m.State("ALIGN"):
                 m.d.sync += self.start.eq(self.start - (self.base + self.start)[:byte_bits])
+                m.d.sync += self.rewind.eq(1)
                 m.next = "REWIND"
             with m.State("REWIND"):
-                m.d.comb += self.rewind.eq(1)
                 m.d.sync += [
+                    self.rewind.eq(0),
                     asked.eq(self.start),
                     arrived.eq(self.start),
                     rewound.eq(self.start),
@@ -100,10 +101,10 @@ class Fetcher(wiring.Component):
                     m.d.sync += self.streaming.eq(0)
                     m.next = "FINISH"
                 with m.Elif((beyond >= 0) & short):
+                    m.d.sync += ask.valid.eq(1)
                     m.next = "ASK"
-            with m.State("ASK"):
-                m.d.comb += ask.valid.eq(1)
-                with m.If(ask.ready):
-                    m.d.sync += asked.eq(asked + (BURST_BYTES - ask.p.address[:burst_bits]))
-                    m.next = "SETTLE"
+            with m.State("ASK"), m.If(ask.ready):
+                m.d.sync += ask.valid.eq(0)
+                m.d.sync += asked.eq(asked + (BURST_BYTES - ask.p.address[:burst_bits]))
+                m.next = "SETTLE"
         return m

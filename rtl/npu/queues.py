@@ -5,7 +5,7 @@ from amaranth.lib import fifo, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 # Yosys need not build logic for a word that is read as it is written: no such word is used.
-BLOCK_RAM = {"no_rw_check": 1}
+BLOCK_RAM: dict[str, int | str] = {"ram_style": "block", "no_rw_check": 1}
 
 
 class Relay(wiring.Component):

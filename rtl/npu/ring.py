@@ -92,10 +92,9 @@ class Ring(wiring.Component):
         m.d.sync += [new.eq(old) for new, old in zip(skews, [place, *skews], strict=False)]
         needed = ceil((self.width - 1) / bus_bytes) + 1
         turned = Signal(needed * self.build.bus_bits, reset_less=True)
-        with m.If(reading[4]), m.Switch(skews[2][byte_bits:]):
-            for first in range(banks):
-                with m.Case(first):
-                    m.d.sync += turned.eq(Cat((words * 2)[first : first + needed]))
+        with m.If(reading[4]):
+            word_shift = Cat(Const(0, byte_bits + 3), skews[2][byte_bits:])
+            m.d.sync += turned.eq(Cat(words, words[: needed - 1]) >> word_shift)
         wanted = Signal(len(self.data), reset_less=True)
         with m.If(reading[5]):
             m.d.sync += wanted.eq(turned >> Cat(Const(0, 3), skews[3][:byte_bits]))

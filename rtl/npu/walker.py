@@ -149,12 +149,13 @@ class TapLoop(wiring.Component):
             (taps_across, command.taps_across, across, command.tap_across),
             (taps_down, command.taps_down, down, command.tap_down),
         ):
-            with m.If(~self.i.valid | (turns & loop.last)):
-                loop.start(m, total)
-                m.d.sync += offset.eq(0)
-            with m.Elif(turns):
-                loop.follow(m, loop)
-                m.d.sync += offset.eq(offset + step)
+            with m.If(~self.i.valid | turns):
+                with m.If(~self.i.valid | loop.last):
+                    loop.start(m, total)
+                    m.d.sync += offset.eq(0)
+                with m.Else():
+                    loop.follow(m, loop)
+                    m.d.sync += offset.eq(offset + step)
             turns &= loop.last
         return m
 

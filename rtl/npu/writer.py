@@ -38,7 +38,7 @@ class Writer(wiring.Component):
 
     def elaborate(self, platform: None) -> Module:
         m = Module()
-        bus_bytes, piece_bytes = self.build.bus_bytes, self.build.piece_bytes
+        bus_bytes = self.build.bus_bytes
         size, words = bus_bytes.bit_length() - 1, self.words
         m.d.comb += [
             self.awsize.eq(size),
@@ -55,26 +55,26 @@ class Writer(wiring.Component):
 
         # The piece, moved to where its bytes lie in the bus's words.
         sending = Signal()
-        first = Signal()
+        starts = Signal()  # the next word starts a burst
         word_by_word = Signal()
         word_address = Signal(32 - size, reset_less=True)
         more = Signal(range(words + 1), reset_less=True)
         word = Signal(range(words), reset_less=True)
         placed = Signal(8 * bus_bytes * words, reset_less=True)
-        strobes = Signal(bus_bytes * words, reset_less=True)
+        first_byte = Signal(size, reset_less=True)  # of the next word
+        last_byte = Signal(size, reset_less=True)  # of the last word
         with m.If(held & ~sending):
             skew = piece.address[:size]
-            own_bytes = Cat(piece.last >= byte if byte else 1 for byte in range(piece_bytes))
             m.d.sync += [
                 held.eq(0),
                 sending.eq(1),
-                first.eq(1),
+                starts.eq(1),
                 word_by_word.eq((piece.address[:_PAGE_BITS] + piece.last)[_PAGE_BITS]),
                 word_address.eq(piece.address[size:]),
-                more.eq((skew + piece.last) >> size),
+                first_byte.eq(skew),
+                Cat(last_byte, more).eq(skew + piece.last),
                 word.eq(0),
                 placed.eq(piece.data << Cat(Const(0, 3), skew)),
-                strobes.eq(own_bytes << skew),
             ]
 
         with m.If(self.awready):
@@ -84,7 +84,8 @@ class Writer(wiring.Component):
         unanswered = Signal(range(WRITES_IN_FLIGHT + 1))
         started = Signal()
         free = (~self.awvalid | self.awready) & (~self.wvalid | self.wready)
-        starts = first | word_by_word
+        all_bytes = Const(2**bus_bytes - 1)
+        to_the_end = Mux(more == 0, all_bytes >> ~last_byte, all_bytes)
         # A memory may keep an address waiting until it has all of the burst's data.
         with m.If(sending & Mux(starts, free & ~unanswered[-1], ~self.wvalid | self.wready)):
             with m.If(starts):
@@ -97,10 +98,11 @@ class Writer(wiring.Component):
             m.d.sync += [
                 self.wvalid.eq(1),
                 self.wdata.eq(placed.word_select(word, 8 * bus_bytes)),
-                self.wstrb.eq(strobes.word_select(word, bus_bytes)),
+                self.wstrb.eq((all_bytes << first_byte) & to_the_end),
                 self.wlast.eq(word_by_word | (more == 0)),
                 sending.eq(more != 0),
-                first.eq(0),
+                starts.eq(word_by_word),
+                first_byte.eq(0),
                 word_address.eq(word_address + 1),
                 more.eq(more - 1),
                 word.eq(word + 1),

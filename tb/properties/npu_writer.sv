@@ -16,7 +16,7 @@ module properties (input clk);
     bursts <= rst ? 0 : bursts + (w_moves && wlast) - (bvalid && bready);
   end
 
-  wire sending, first, word_by_word;
+  wire sending, starts, word_by_word;
   wire [$clog2(`WORDS + 1)-1:0] more;
   wire [31-$clog2(`BUS_BYTES):0] word_address;
   wire [$clog2(`IN_FLIGHT + 1)-1:0] unanswered;
@@ -32,7 +32,8 @@ module properties (input clk);
     answers_never_wait : assert (rst || bready);
     idle_when_all_is_answered : assert (!idle || (!awvalid && !wvalid && addresses == 0));
 
-    lemma_owed : assert (owed == (sending && !first && !word_by_word ? more + 2 : wvalid));
+    lemma_owed : assert (owed == (sending && !starts ? more + 2 : wvalid));
+    lemma_starts : assert (!sending || !word_by_word || starts);
     lemma_in_page : assert (!sending || word_by_word || word_address % PAGE_WORDS + more < PAGE_WORDS);
     lemma_addresses : assert (unanswered == addresses + awvalid);
     lemma_bursts : assert (unanswered == bursts + wvalid);

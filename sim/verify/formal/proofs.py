@@ -167,7 +167,7 @@ def npu_reader(bus_bits: int) -> Proof:
 def npu_writer(bus_bits: int) -> Proof:
     unit = Writer(NpuBuild(bus_bits=bus_bits))
     defines = {"BUS_BYTES": bus_bits // 8, "IN_FLIGHT": WRITES_IN_FLIGHT, "WORDS": unit.words}
-    probes = wires("", "sending first word_by_word more word_address unanswered")
+    probes = wires("", "sending starts word_by_word more word_address unanswered")
     return Proof("npu_writer.sv", Device.of(unit), defines, 3, True, probes=probes, cover_depth=8)
 
 
