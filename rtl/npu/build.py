@@ -123,14 +123,14 @@ class NpuBuild:
         )
 
 
-class Pins(NamedTuple):
+class PinWidths(NamedTuple):
     """The width of each signal of a port, by its name in the AXI specification."""
 
     inputs: dict[str, int]
     outputs: dict[str, int]
 
 
-CONTROL_PINS = Pins(
+CONTROL_PINS = PinWidths(
     {"awvalid": 1, "awaddr": REGISTER_ADDRESS_BITS, "awprot": 3}
     | {"wvalid": 1, "wdata": 32, "wstrb": 4, "bready": 1}
     | {"arvalid": 1, "araddr": REGISTER_ADDRESS_BITS, "arprot": 3, "rready": 1},
@@ -146,17 +146,17 @@ def _address_pins(channel: str) -> dict[str, int]:
     return {channel + name: bits for name, bits in widths.items()}
 
 
-def read_pins(build: NpuBuild) -> Pins:
+def read_pins(build: NpuBuild) -> PinWidths:
     """The read channels of the AXI4 master, `m_axi_*`."""
-    return Pins(
+    return PinWidths(
         {"arready": 1, "rvalid": 1, "rid": 1, "rdata": build.bus_bits, "rresp": 2, "rlast": 1},
         _address_pins("ar") | {"rready": 1},
     )
 
 
-def write_pins(build: NpuBuild) -> Pins:
+def write_pins(build: NpuBuild) -> PinWidths:
     """The write channels of the AXI4 master, `m_axi_*`."""
-    return Pins(
+    return PinWidths(
         {"awready": 1, "wready": 1, "bvalid": 1, "bid": 1, "bresp": 2},
         _address_pins("aw")
         | {"wvalid": 1, "wdata": build.bus_bits, "wstrb": build.bus_bytes, "wlast": 1, "bready": 1},

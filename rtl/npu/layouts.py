@@ -4,7 +4,7 @@ from amaranth.hdl import Module, Shape, Signal, Value, signed
 from amaranth.lib import data, enum, wiring
 from amaranth.lib.wiring import In, Out
 
-from .build import PARAMETER_BYTES, NpuBuild, Pins
+from .build import PARAMETER_BYTES, NpuBuild, PinWidths
 from .commands import COMMAND, COMMAND_BYTES, PARAMETERS, SIZE_BITS, Member, Opcode, offsets
 
 OFFSET = signed(SIZE_BITS + 2)
@@ -56,7 +56,7 @@ def results_layout(build: NpuBuild) -> data.StructLayout:
     return data.StructLayout({"count": range(build.array.lanes + 1), "ends": Ends})
 
 
-def members_of(pins: Pins) -> dict[str, wiring.Member]:
+def members_of(pins: PinWidths) -> dict[str, wiring.Member]:
     return {name: In(bits) for name, bits in pins.inputs.items()} | {
         name: Out(bits) for name, bits in pins.outputs.items()
     }

@@ -5,10 +5,10 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
 from ..tops import top_module
-from .build import CONTROL_PINS, NpuBuild, Pins, read_pins, write_pins
+from .build import CONTROL_PINS, NpuBuild, PinWidths, read_pins, write_pins
 from .control import Control
 from .dispatcher import Dispatcher
-from .layer import Layer
+from .layer_runner import LayerRunner
 from .layouts import members_of
 from .reader import Reader
 from .writer import Writer
@@ -34,7 +34,7 @@ class Npu(wiring.Component):
 
     def elaborate(self, platform: None) -> Module:
         m = top_module(["s_axi", "m_axi"])
-        build, layer = self.build, Layer(self.build)
+        build, layer = self.build, LayerRunner(self.build)
         m.submodules.control = control = Control(build)
         m.submodules.dispatcher = dispatcher = Dispatcher(build)
         m.submodules.layer = ResetInserter(~dispatcher.running)(layer)
@@ -63,7 +63,7 @@ class Npu(wiring.Component):
         ]
         return m
 
-    def _bring_out(self, m: Module, prefix: str, part: wiring.Component, pins: Pins) -> None:
+    def _bring_out(self, m: Module, prefix: str, part: wiring.Component, pins: PinWidths) -> None:
         for name in pins.inputs:
             m.d.comb += getattr(part, name).eq(getattr(self, f"{prefix}_{name}"))
         for name in pins.outputs:

@@ -22,7 +22,7 @@ class UnprintableError(Exception):
         self.location = location
 
 
-class Operator(Enum):
+class Primitive(Enum):
     # Modulo 2 ** width. QUOTIENT and REMAINDER are unsigned, and unused if the divisor is 0.
     ADD = auto()
     SUBTRACT = auto()
@@ -97,7 +97,7 @@ class Word:
 
 
 @dataclass(frozen=True)
-class Slice:
+class BitRange:
     value: "Expression"
     """In a finished module, a `Variable` or a `Word`."""
     start: int
@@ -106,19 +106,19 @@ class Slice:
 
 @dataclass(frozen=True)
 class Operation:
-    operator: Operator
+    operator: Primitive
     operands: tuple["Expression", ...]
     width: int
     signed: bool = False
 
 
-Expression = Constant | Variable | Word | Slice | Operation
+Expression = Constant | Variable | Word | BitRange | Operation
 
 
 @dataclass(frozen=True)
 class Assign:
     target: Expression
-    """A `Variable`, a `Word`, a `Slice` of either, or a WINDOW."""
+    """A `Variable`, a `Word`, a `BitRange` of either, or a WINDOW."""
     value: Expression
     location: Location | None = field(default=None, compare=False)
 
@@ -146,7 +146,7 @@ class Arm:
 
 
 @dataclass(frozen=True)
-class Choice:
+class Branching:
     """Runs the first arm that applies, if any: a `case` on `subject`, or else an `if` chain."""
 
     subject: Expression | None
@@ -162,7 +162,7 @@ class Choice:
         return self.tested | {v: None for arm in self.arms for v in reads_of(arm.body)}
 
 
-Statement = Assign | Choice
+Statement = Assign | Branching
 Block = tuple[Statement, ...]
 
 
@@ -208,7 +208,7 @@ def operands_of(expression: Expression) -> tuple[Expression, ...]:
     match expression:
         case Operation():
             return expression.operands
-        case Slice():
+        case BitRange():
             return (expression.value,)
         case Word():
             return (expression.address,)

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from .description import Constant, Expression, Operation, Operator, Slice, Word
+from .description import BitRange, Constant, Expression, Operation, Primitive, Word
 
 FALSE, TRUE = Constant(0, 1), Constant(1, 1)
-BITWISE = {Operator.AND, Operator.OR, Operator.XOR, Operator.NOT}
+BITWISE = {Primitive.AND, Primitive.OR, Primitive.XOR, Primitive.NOT}
 # The low bits of their results depend only on the low bits of their operands.
-MODULAR = {Operator.ADD, Operator.SUBTRACT, Operator.MULTIPLY, Operator.NEGATE}
+MODULAR = {Primitive.ADD, Primitive.SUBTRACT, Primitive.MULTIPLY, Primitive.NEGATE}
 _OPPOSITE = {
-    Operator.EQUAL: Operator.UNEQUAL,
-    Operator.LESS: Operator.AT_LEAST,
-    Operator.GREATER: Operator.AT_MOST,
+    Primitive.EQUAL: Primitive.UNEQUAL,
+    Primitive.LESS: Primitive.AT_LEAST,
+    Primitive.GREATER: Primitive.AT_MOST,
 }
 _OPPOSITE |= {opposite: operator for operator, opposite in _OPPOSITE.items()}
 
@@ -30,24 +30,24 @@ def cut(value: Expression, start: int, width: int) -> Expression:
     match value:
         case Constant():
             return constant(value.value >> start, width)
-        case Slice():
+        case BitRange():
             return cut(value.value, value.start + start, width)
-        case Operation(Operator.JOIN, parts):
+        case Operation(Primitive.JOIN, parts):
             return join(cut(part, at, bits) for part, at, bits in overlaps(parts, start, width))
-        case Operation(Operator.EXTEND, (narrow,), _, signed):
+        case Operation(Primitive.EXTEND, (narrow,), _, signed):
             if start >= narrow.width and not signed:
                 return Constant(0, width)
             start = min(start, narrow.width - 1)
             return extend(cut(narrow, start, min(width, narrow.width - start)), width, signed)
-        case Operation(Operator.MUX, (condition, yes, no)):
+        case Operation(Primitive.MUX, (condition, yes, no)):
             return mux(condition, cut(yes, start, width), cut(no, start, width))
-        case Operation(Operator.SHIFT_LEFT, (shifted, amount)) if start == 0:
-            return Operation(Operator.SHIFT_LEFT, (cut(shifted, 0, width), amount), width)
+        case Operation(Primitive.SHIFT_LEFT, (shifted, amount)) if start == 0:
+            return Operation(Primitive.SHIFT_LEFT, (cut(shifted, 0, width), amount), width)
         case Operation(operator, operands) if operator in BITWISE or (
             operator in MODULAR and start == 0
         ):
             return operate(operator, *(cut(operand, start, width) for operand in operands))
-    return Slice(value, start, width)
+    return BitRange(value, start, width)
 
 
 def overlaps(
@@ -68,25 +68,25 @@ def extend(value: Expression, width: int, signed: bool) -> Expression:
         case Constant(bits, narrow):
             negative = signed and narrow and bits >> narrow - 1
             return constant(bits - (1 << narrow) if negative else bits, width)
-        case Operation(Operator.EXTEND, (inner,)) if signed or not value.signed:
+        case Operation(Primitive.EXTEND, (inner,)) if signed or not value.signed:
             return extend(inner, width, value.signed)
-        case Operation(Operator.JOIN, (*low, top)) if signed:
+        case Operation(Primitive.JOIN, (*low, top)) if signed:
             return join([*low, extend(top, top.width + width - value.width, signed)])
-    return Operation(Operator.EXTEND, (value,), width, signed)
+    return Operation(Primitive.EXTEND, (value,), width, signed)
 
 
 def join(parts: Iterable[Expression]) -> Expression:
     """`parts` side by side, the least significant first."""
     joined: list[Expression] = []
     for part in parts:
-        nested = isinstance(part, Operation) and part.operator is Operator.JOIN
+        nested = isinstance(part, Operation) and part.operator is Primitive.JOIN
         for high in part.operands if isinstance(part, Operation) and nested else [part]:
             if joined and (both := _adjoined(joined[-1], high)):
                 joined[-1] = both
             elif high.width:
                 joined.append(high)
     if len(joined) > 1:
-        return Operation(Operator.JOIN, tuple(joined), sum(part.width for part in joined))
+        return Operation(Primitive.JOIN, tuple(joined), sum(part.width for part in joined))
     return joined[0] if joined else Constant(0, 0)
 
 
@@ -94,48 +94,50 @@ def _adjoined(low: Expression, high: Expression) -> Expression | None:
     match low, high:
         case Constant(), Constant():
             return Constant(low.value | high.value << low.width, low.width + high.width)
-        case Slice(), Slice() if high.start == low.start + low.width and low.value == high.value:
+        case BitRange(), BitRange() if (
+            high.start == low.start + low.width and low.value == high.value
+        ):
             return cut(low.value, low.start, low.width + high.width)
     return None
 
 
-def operate(operator: Operator, *operands: Expression) -> Expression:
+def operate(operator: Primitive, *operands: Expression) -> Expression:
     """A bitwise or modular operation."""
     width = operands[0].width
     zero, ones = Constant(0, width), constant(-1, width)
     match operator, *operands:
-        case Operator.NOT, Constant(value):
+        case Primitive.NOT, Constant(value):
             return constant(~value, width)
-        case Operator.NOT, Operation(Operator.NOT, (inner,)):
+        case Primitive.NOT, Operation(Primitive.NOT, (inner,)):
             return inner
-        case Operator.NOT, Operation(comparison) as inner if comparison in _OPPOSITE:
+        case Primitive.NOT, Operation(comparison) as inner if comparison in _OPPOSITE:
             return replace(inner, operator=_OPPOSITE[comparison])
-        case Operator.AND | Operator.MULTIPLY, *_ if zero in operands:
+        case Primitive.AND | Primitive.MULTIPLY, *_ if zero in operands:
             return zero
-        case Operator.OR, *_ if ones in operands:
+        case Primitive.OR, *_ if ones in operands:
             return ones
-        case Operator.AND, *_ if ones in operands:
+        case Primitive.AND, *_ if ones in operands:
             return operands[1] if operands[0] == ones else operands[0]
-        case Operator.ADD | Operator.OR | Operator.XOR, *_ if zero in operands:
+        case Primitive.ADD | Primitive.OR | Primitive.XOR, *_ if zero in operands:
             return operands[1] if operands[0] == zero else operands[0]
     return Operation(operator, operands, width)
 
 
 def negation(condition: Expression) -> Expression:
-    return operate(Operator.NOT, condition)
+    return operate(Primitive.NOT, condition)
 
 
 def any_of(conditions: Iterable[Expression]) -> Expression:
     result: Expression = FALSE
     for condition in conditions:
-        result = operate(Operator.OR, result, condition)
+        result = operate(Primitive.OR, result, condition)
     return result
 
 
 def equal(left: Expression, right: Expression) -> Expression:
     if isinstance(left, Constant) and isinstance(right, Constant):
         return Constant(int(left.value == right.value), 1)
-    return Operation(Operator.EQUAL, (left, right), 1)
+    return Operation(Primitive.EQUAL, (left, right), 1)
 
 
 def mux(condition: Expression, yes: Expression, no: Expression) -> Expression:
@@ -145,24 +147,24 @@ def mux(condition: Expression, yes: Expression, no: Expression) -> Expression:
         return _gate(condition, yes, no)
     if yes in (FALSE, TRUE):
         return _gate(negation(condition), no, yes)
-    return Operation(Operator.MUX, (condition, yes, no), yes.width)
+    return Operation(Primitive.MUX, (condition, yes, no), yes.width)
 
 
 def _gate(condition: Expression, value: Expression, otherwise: Expression) -> Expression:
     if otherwise == FALSE:
-        return operate(Operator.AND, condition, value)
-    return operate(Operator.OR, negation(condition), value)
+        return operate(Primitive.AND, condition, value)
+    return operate(Primitive.OR, negation(condition), value)
 
 
 def with_operands(value: Expression, change: Callable[[Expression], Expression]) -> Expression:
     """`value`, with `change` made to each of its operands."""
     match value:
-        case Operation(Operator.NOT, (operand,)):
+        case Operation(Primitive.NOT, (operand,)):
             return negation(change(operand))
         case Operation():
             operands = tuple(map(change, value.operands))
             return Operation(value.operator, operands, value.width, value.signed)
-        case Slice():
+        case BitRange():
             return cut(change(value.value), value.start, value.width)
         case Word():
             return Word(value.memory, change(value.address))

@@ -13,15 +13,15 @@ from graphlib import TopologicalSorter
 
 from .description import (
     Assign,
+    BitRange,
     Block,
-    Choice,
+    Branching,
     Constant,
     Expression,
     Location,
     Module,
     Operation,
-    Operator,
-    Slice,
+    Primitive,
     UnprintableError,
     Variable,
     variables_in,
@@ -29,38 +29,38 @@ from .description import (
 
 # These can leave the width, so their results are cut back to it.
 _ARITHMETIC = {
-    Operator.ADD: "{} + {}",
-    Operator.SUBTRACT: "{} - {}",
-    Operator.MULTIPLY: "{} * {}",
-    Operator.QUOTIENT: "{} / ({} || 1n)",
-    Operator.REMAINDER: "{} % ({} || 1n)",
-    Operator.NEGATE: "-{}",
-    Operator.NOT: "~{}",
-    Operator.SHIFT_LEFT: "{} << {}",
-    Operator.SHIFT_RIGHT: "{} >> {}",
-    Operator.WINDOW: "{} >> {}",
-    Operator.EXTEND: "{}",
+    Primitive.ADD: "{} + {}",
+    Primitive.SUBTRACT: "{} - {}",
+    Primitive.MULTIPLY: "{} * {}",
+    Primitive.QUOTIENT: "{} / ({} || 1n)",
+    Primitive.REMAINDER: "{} % ({} || 1n)",
+    Primitive.NEGATE: "-{}",
+    Primitive.NOT: "~{}",
+    Primitive.SHIFT_LEFT: "{} << {}",
+    Primitive.SHIFT_RIGHT: "{} >> {}",
+    Primitive.WINDOW: "{} >> {}",
+    Primitive.EXTEND: "{}",
 }
 _EXACT = {
-    Operator.AND: "({} & {})",
-    Operator.OR: "({} | {})",
-    Operator.XOR: "({} ^ {})",
-    Operator.MUX: "({} ? {} : {})",
-    Operator.EQUAL: "({} === {} ? 1n : 0n)",
-    Operator.UNEQUAL: "({} !== {} ? 1n : 0n)",
-    Operator.LESS: "({} < {} ? 1n : 0n)",
-    Operator.AT_MOST: "({} <= {} ? 1n : 0n)",
-    Operator.GREATER: "({} > {} ? 1n : 0n)",
-    Operator.AT_LEAST: "({} >= {} ? 1n : 0n)",
-    Operator.ANY: "({} ? 1n : 0n)",
-    Operator.ALL: "(BigInt.asIntN({width}, {}) === -1n ? 1n : 0n)",
-    Operator.PARITY: '(BigInt({}.toString(2).replaceAll("0", "").length) & 1n)',
+    Primitive.AND: "({} & {})",
+    Primitive.OR: "({} | {})",
+    Primitive.XOR: "({} ^ {})",
+    Primitive.MUX: "({} ? {} : {})",
+    Primitive.EQUAL: "({} === {} ? 1n : 0n)",
+    Primitive.UNEQUAL: "({} !== {} ? 1n : 0n)",
+    Primitive.LESS: "({} < {} ? 1n : 0n)",
+    Primitive.AT_MOST: "({} <= {} ? 1n : 0n)",
+    Primitive.GREATER: "({} > {} ? 1n : 0n)",
+    Primitive.AT_LEAST: "({} >= {} ? 1n : 0n)",
+    Primitive.ANY: "({} ? 1n : 0n)",
+    Primitive.ALL: "(BigInt.asIntN({width}, {}) === -1n ? 1n : 0n)",
+    Primitive.PARITY: '(BigInt({}.toString(2).replaceAll("0", "").length) & 1n)',
 }
 
 
 def to_javascript(top: Module, watched: Mapping[Location, str] | None = None) -> str:
     """An expression for the circuit. A branch at a `watched` location adds its name to `taken`."""
-    places = list(_Place(top, "", watched or {}).and_those_under())
+    places = list(_Copy(top, "", watched or {}).and_those_under())
     wires = {name: (value, reads) for place in places for name, value, reads in place.wires()}
     order = TopologicalSorter({target: reads for target, (_, reads) in wires.items()})
     settle = [f"{name} = {wires[name][0]};" for name in order.static_order() if name in wires]
@@ -77,28 +77,28 @@ def to_javascript(top: Module, watched: Mapping[Location, str] | None = None) ->
 def signals_of(top: Module) -> dict[str, tuple[int, bool, str]]:
     return {
         place.path + variable.name: (variable.width, variable.signed, str(variable.init))
-        for place in _Place(top, "", {}).and_those_under()
+        for place in _Copy(top, "", {}).and_those_under()
         for variable in place.variables()
     }
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Copy:
     """One instance of a module."""
 
     module: Module
     path: str
     watched: Mapping[Location, str]
 
-    def and_those_under(self) -> Iterator["_Place"]:
+    def and_those_under(self) -> Iterator["_Copy"]:
         if self.module.memories:
             raise UnprintableError("a memory cannot be printed as JavaScript", None)
         yield self
         for instance in self.module.instances:
             yield from self._under(instance.name, instance.module).and_those_under()
 
-    def _under(self, name: str, module: Module) -> "_Place":
-        return _Place(module, f"{self.path}{name}.", self.watched)
+    def _under(self, name: str, module: Module) -> "_Copy":
+        return _Copy(module, f"{self.path}{name}.", self.watched)
 
     def variables(self) -> list[Variable]:
         module = self.module
@@ -131,7 +131,7 @@ class _Place:
             else:
                 yield from self._choice(statement)
 
-    def _choice(self, choice: Choice) -> Iterator[str]:
+    def _choice(self, choice: Branching) -> Iterator[str]:
         subject = f"{self.value(choice.subject)} === " if choice.subject else ""
         for number, arm in enumerate(choice.arms):
             condition = " || ".join(subject + self.value(test) for test in arm.tests)
@@ -149,9 +149,9 @@ class _Place:
             target = "next" + before.removeprefix("s")
             before = f"({target} ?? {before})"
         match assign.target:
-            case Slice(start=start):
+            case BitRange(start=start):
                 offset = f"{start}n"
-            case Operation(Operator.WINDOW, (_, amount)):
+            case Operation(Primitive.WINDOW, (_, amount)):
                 offset = self.value(amount)
             case _:
                 return f"{target} = {value};"
@@ -164,7 +164,7 @@ class _Place:
                 return f"{value}n"
             case Variable(name=name):
                 return f"s[{json.dumps(self.path + name)}]"
-            case Slice(whole, start, width):
+            case BitRange(whole, start, width):
                 return f"BigInt.asUintN({width}, {self.value(whole)} >> {start}n)"
         assert isinstance(expression, Operation)
         return self._operation(expression)
@@ -172,11 +172,11 @@ class _Place:
     def _operation(self, operation: Operation) -> str:
         operator, operands = operation.operator, operation.operands
         texts = [self.value(operand) for operand in operands]
-        if operator is Operator.JOIN:
+        if operator is Primitive.JOIN:
             starts = (sum(part.width for part in operands[:i]) for i in range(len(operands)))
             return f"({' | '.join(f'{t} << {s}n' for t, s in zip(texts, starts, strict=True))})"
         if operation.signed:
-            is_shift = operator in (Operator.SHIFT_LEFT, Operator.SHIFT_RIGHT)
+            is_shift = operator in (Primitive.SHIFT_LEFT, Primitive.SHIFT_RIGHT)
             for i in range(1 if is_shift else len(operands)):
                 texts[i] = f"BigInt.asIntN({operands[i].width}, {texts[i]})"
         if operator in _EXACT:

@@ -19,7 +19,7 @@ from .description import (
     Expression,
     Location,
     Operation,
-    Operator,
+    Primitive,
     Statement,
     UnprintableError,
     Variable,
@@ -31,20 +31,20 @@ from .statements import choice
 from .survey import Part, Survey
 
 _WIDENING = {
-    "+": Operator.ADD,
-    "-": Operator.SUBTRACT,
-    "&": Operator.AND,
-    "|": Operator.OR,
-    "^": Operator.XOR,
+    "+": Primitive.ADD,
+    "-": Primitive.SUBTRACT,
+    "&": Primitive.AND,
+    "|": Primitive.OR,
+    "^": Primitive.XOR,
 }
-_REDUCTIONS = {"b": Operator.ANY, "r|": Operator.ANY, "r&": Operator.ALL, "r^": Operator.PARITY}
-_COMPARISONS: dict[str, tuple[Operator, Callable[[int, int], bool]]] = {
-    "==": (Operator.EQUAL, int.__eq__),
-    "!=": (Operator.UNEQUAL, int.__ne__),
-    "<": (Operator.LESS, int.__lt__),
-    "<=": (Operator.AT_MOST, int.__le__),
-    ">": (Operator.GREATER, int.__gt__),
-    ">=": (Operator.AT_LEAST, int.__ge__),
+_REDUCTIONS = {"b": Primitive.ANY, "r|": Primitive.ANY, "r&": Primitive.ALL, "r^": Primitive.PARITY}
+_COMPARISONS: dict[str, tuple[Primitive, Callable[[int, int], bool]]] = {
+    "==": (Primitive.EQUAL, int.__eq__),
+    "!=": (Primitive.UNEQUAL, int.__ne__),
+    "<": (Primitive.LESS, int.__lt__),
+    "<=": (Primitive.AT_MOST, int.__le__),
+    ">": (Primitive.GREATER, int.__gt__),
+    ">=": (Primitive.AT_LEAST, int.__ge__),
 }
 # An expression of this many operations that is used twice gets a name.
 _WORTH_SHARING = 4
@@ -177,7 +177,7 @@ class Lowering:
                 return self._operation(value, width)
             case ast.SwitchValue() if not _is_lookup(value):
                 (_, no), (_, yes) = value.cases
-                condition = _reduce(Operator.ANY, self.value(value.test))
+                condition = _reduce(Primitive.ANY, self.value(value.test))
                 return make.mux(condition, self.value(yes, width), self.value(no, width))
             case ast.SwitchValue():
                 bits = chosen = self._temporary(value, "chosen")
@@ -206,7 +206,7 @@ class Lowering:
         words = inside * part.stride >= len(whole) and not whole.shape().signed
         if inside > 1 and len(offset) and (words or inside >= 1 << len(offset)):
             index = self.value(start, (len(whole) - 1).bit_length())
-            window = Operation(Operator.WINDOW, (self.value(whole), index), width)
+            window = Operation(Primitive.WINDOW, (self.value(whole), index), width)
             return make.mux(self.value(offset < inside), window, Constant(0, width))
         return self.value(whole >> start, width)
 
@@ -223,23 +223,23 @@ class Lowering:
             case "u" | "s":
                 return extend(self.value(first), width, signed)
             case "-":
-                return make.operate(Operator.NEGATE, self.value(first, width))
+                return make.operate(Primitive.NEGATE, self.value(first, width))
             case "~":
                 return extend(
                     make.negation(self.value(first, width if signed else None)), width, False
                 )
             case "*":  # each factor at its own width, where synthesis can see how narrow it is
                 factors = (extend(self.value(v), width, v.shape().signed) for v in operands)
-                return make.operate(Operator.MULTIPLY, *factors)
+                return make.operate(Primitive.MULTIPLY, *factors)
             case "<<" | ">>":
                 return _shift(symbol, self.value(first, width), self.value(last), signed)
             case "//" | "%" if not (first.shape().signed or last.shape().signed):
                 wide = max(width, len(first), len(last))
-                operator = Operator.QUOTIENT if symbol == "//" else Operator.REMAINDER
+                operator = Primitive.QUOTIENT if symbol == "//" else Primitive.REMAINDER
                 result = Operation(
                     operator, (self.value(first, wide), self.value(last, wide)), wide
                 )
-                defined = _reduce(Operator.ANY, self.value(last))
+                defined = _reduce(Primitive.ANY, self.value(last))
                 return cut(make.mux(defined, result, Constant(0, wide)), 0, width)
         raise UnprintableError(f"cannot print {symbol} of signed values", value.src_loc)
 
@@ -272,14 +272,14 @@ def _matches(subject: Expression, pattern: str) -> Expression:
             if bits.width > 1
             else make.mux(wanted, bits, make.negation(bits))
         )
-        condition = make.operate(Operator.AND, condition, match)
+        condition = make.operate(Primitive.AND, condition, match)
     return condition
 
 
-def _reduce(operator: Operator, value: Expression) -> Expression:
+def _reduce(operator: Primitive, value: Expression) -> Expression:
     if isinstance(value, Constant):
         ones = value.value.bit_count()
-        results = {Operator.ANY: ones > 0, Operator.ALL: ones == value.width}
+        results = {Primitive.ANY: ones > 0, Primitive.ALL: ones == value.width}
         return Constant(int(results.get(operator, ones % 2)), 1)
     return value if value.width == 1 else Operation(operator, (value,), 1)
 
@@ -288,8 +288,8 @@ def _shift(symbol: str, value: Expression, amount: Expression, signed: bool) -> 
     if amount == Constant(0, amount.width):
         return value
     if symbol == "<<":
-        return Operation(Operator.SHIFT_LEFT, (value, amount), value.width)
-    return Operation(Operator.SHIFT_RIGHT, (value, amount), value.width, signed)
+        return Operation(Primitive.SHIFT_LEFT, (value, amount), value.width)
+    return Operation(Primitive.SHIFT_RIGHT, (value, amount), value.width, signed)
 
 
 def _least_shape(value: Value) -> Shape:
@@ -302,7 +302,7 @@ def _bounds(value: Expression, signed: bool) -> tuple[int, int]:
         case Constant(bits, width):
             number = bits - (1 << width) if signed and bits >> width - 1 else bits
             return number, number
-        case Operation(Operator.EXTEND, (narrow,)) if signed or not value.signed:
+        case Operation(Primitive.EXTEND, (narrow,)) if signed or not value.signed:
             return _bounds(narrow, value.signed)
     size = 1 << value.width
     return (-size // 2, size // 2 - 1) if signed else (0, size - 1)
@@ -310,7 +310,7 @@ def _bounds(value: Expression, signed: bool) -> tuple[int, int]:
 
 def _cost(value: Expression) -> int:
     own = 0
-    if isinstance(value, Operation) and value.operator not in (Operator.JOIN, Operator.EXTEND):
+    if isinstance(value, Operation) and value.operator not in (Primitive.JOIN, Primitive.EXTEND):
         variable = not any(isinstance(operand, Constant) for operand in value.operands)
         own = _WORTH_SHARING if value.operator in make.MODULAR and variable else 1
     return own + sum(map(_cost, operands_of(value)))

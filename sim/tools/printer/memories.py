@@ -7,7 +7,7 @@ from amaranth.hdl import Shape
 from amaranth.hdl._mem import MemoryInstance
 
 from . import expressions as make
-from .description import Assign, Block, Constant, Expression, Memory, Operator, Word
+from .description import Assign, Block, Constant, Expression, Memory, Primitive, Word
 from .expressions import cut
 from .lowering import Lowering
 from .statements import when
@@ -53,7 +53,7 @@ def accesses(instance: MemoryInstance, memory: Memory, lower: Lowering) -> tuple
             same = make.equal(word(writer).address, word(port).address)
             for enable, start, data in lanes(writer):
                 bypass = lower.assign(port._data, data, at, start)
-                read += when(make.operate(Operator.AND, enable, same), bypass, at)
+                read += when(make.operate(Primitive.AND, enable, same), bypass, at)
         if port._domain == "comb":
             comb += read
         else:

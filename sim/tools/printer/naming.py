@@ -6,13 +6,13 @@ from dataclasses import replace
 from .description import (
     Arm,
     Assign,
+    BitRange,
     Block,
-    Choice,
+    Branching,
     Constant,
     Expression,
     Operation,
-    Operator,
-    Slice,
+    Primitive,
     Statement,
     Variable,
     Word,
@@ -22,11 +22,11 @@ from .schedule import looped
 from .scope import Scope
 
 _RESULTS = {
-    Operator.ADD: "sum",
-    Operator.SUBTRACT: "difference",
-    Operator.MULTIPLY: "product",
-    Operator.SHIFT_LEFT: "shifted",
-    Operator.SHIFT_RIGHT: "shifted",
+    Primitive.ADD: "sum",
+    Primitive.SUBTRACT: "difference",
+    Primitive.MULTIPLY: "product",
+    Primitive.SHIFT_LEFT: "shifted",
+    Primitive.SHIFT_RIGHT: "shifted",
 }
 
 
@@ -48,7 +48,7 @@ class Naming:
         for variable, block in list(logic.items()):
             match block:
                 case (Assign(target, value),) if target in plumbing and not variable.attributes:
-                    cheap = _is_named(value) or getattr(value, "operator", None) is Operator.EQUAL
+                    cheap = _is_named(value) or getattr(value, "operator", None) is Primitive.EQUAL
                     if cheap or reads[variable] == 1:
                         self._replaced[variable] = value
                         del logic[variable]
@@ -73,10 +73,10 @@ class Naming:
             for arm in statement.arms
         ]
         arms = zip(tests, statement.arms, strict=True)
-        return Choice(subject, tuple(Arm(t, self.block(a.body), a.location) for t, a in arms))
+        return Branching(subject, tuple(Arm(t, self.block(a.body), a.location) for t, a in arms))
 
     def _target(self, target: Expression) -> Expression:
-        if isinstance(target, Slice):
+        if isinstance(target, BitRange):
             return replace(target, value=self._target(target.value))
         return with_operands(target, self.expression)
 
@@ -90,21 +90,21 @@ class Naming:
 
     def _named(self, value: Expression) -> Expression:
         match value:
-            case Slice(Variable()):
+            case BitRange(Variable()):
                 return self._field(value)
-            case Slice(Word() as word):
+            case BitRange(Word() as word):
                 return replace(value, value=self._named(word))
-            case Slice(inner):
+            case BitRange(inner):
                 return replace(value, value=self._variable(self._named(inner)))
-            case Operation(Operator.WINDOW, (whole, offset)):
+            case Operation(Primitive.WINDOW, (whole, offset)):
                 whole = self._variable(self._named(whole))
                 return replace(value, operands=(whole, self._named(offset)))
-            case Operation(Operator.EXTEND, (narrow,), _, True) if narrow.width > 1:
+            case Operation(Primitive.EXTEND, (narrow,), _, True) if narrow.width > 1:
                 narrow = self._named(narrow)  # its sign will be sliced off
                 if not _is_named(narrow):
                     narrow = self._variable(narrow, signed=True)
                 return replace(value, operands=(narrow,))
-            case Operation(Operator.EQUAL | Operator.UNEQUAL, operands):
+            case Operation(Primitive.EQUAL | Primitive.UNEQUAL, operands):
                 left, right = map(self._named, operands)
                 return replace(value, operands=(left, self._value_of(left, right)))
         return with_operands(value, self._named)
@@ -113,12 +113,12 @@ class Naming:
         match value:
             case Constant():
                 return self._scope.named(value, holder)
-            case Operation(Operator.MUX, (condition, *options)):
+            case Operation(Primitive.MUX, (condition, *options)):
                 named = (self._value_of(holder, option) for option in options)
                 return replace(value, operands=(condition, *named))
         return value
 
-    def _field(self, value: Slice) -> Expression:
+    def _field(self, value: BitRange) -> Expression:
         if not (found := self._scope.field_of(value)):
             return value
         whole, field = found
@@ -145,4 +145,4 @@ class Naming:
 
 
 def _is_named(value: Expression) -> bool:
-    return isinstance(value.value if isinstance(value, Slice) else value, Variable | Constant)
+    return isinstance(value.value if isinstance(value, BitRange) else value, Variable | Constant)

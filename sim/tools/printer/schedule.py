@@ -7,7 +7,7 @@ simulator computes it once a clock, or not at all, where a wire would follow eve
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from .description import Assign, Block, Choice, Constant, Statement, Variable, reads_of
+from .description import Assign, Block, Branching, Constant, Statement, Variable, reads_of
 from .statements import with_bodies
 from .wires import always_assigns
 
@@ -46,7 +46,7 @@ def _inserted(block: Block, variable: Variable, statements: Block) -> Block:
         return block
     first, *others = readers
     reader = block[first]
-    if not others and isinstance(reader, Choice) and variable not in reader.tested:
+    if not others and isinstance(reader, Branching) and variable not in reader.tested:
         reading = [variable in reads_of(arm.body) for arm in reader.arms]
         if sum(reading) == 1:
             arms, taken = list(reader.arms), reading.index(True)
@@ -58,13 +58,13 @@ def _inserted(block: Block, variable: Variable, statements: Block) -> Block:
     return (*block[:first], *statements, *block[first:])
 
 
-def _within(outer: Choice, taken: int, block: Block) -> Block:
+def _within(outer: Branching, taken: int, block: Block) -> Block:
     """What `block` comes to, given the arm of `outer` that is taken."""
     tests = [arm.tests for arm in outer.arms[: taken + 1]]
     result: list[Statement] = []
     for statement in block:
         result.append(statement)
-        if isinstance(statement, Choice) and statement.subject == outer.subject:
+        if isinstance(statement, Branching) and statement.subject == outer.subject:
             arms = statement.arms[: taken + 1]
             if outer.subject and tests[-1]:  # the arms of a case exclude each other
                 arms = tuple(arm for arm in statement.arms if arm.tests == tests[-1])
@@ -88,13 +88,13 @@ def _merged(block: Block) -> Block:
         for statement in result
         for each in (
             with_bodies(statement, [_merged(arm.body) for arm in statement.arms])
-            if isinstance(statement, Choice)
+            if isinstance(statement, Branching)
             else [statement]
         )
     )
 
 
-def _as_one(first: Statement, second: Statement) -> Choice | None:
+def _as_one(first: Statement, second: Statement) -> Branching | None:
     """Neither can change what they test: that would be a loop, or a register."""
     if isinstance(first, Assign) or isinstance(second, Assign) or first.subject != second.subject:
         return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .description import Block, Constant, Expression, Slice, Variable
+from .description import BitRange, Block, Constant, Expression, Variable
 from .expressions import constant, cut, join
 from .layouts import StructField
 from .names import Names, snake_case
@@ -46,7 +46,7 @@ class Scope:
 
     def field_of(self, value: Expression) -> tuple[Variable, StructField] | None:
         """The variable that `value` is some bits of, and the smallest field that has them."""
-        whole, start = (value.value, value.start) if isinstance(value, Slice) else (value, 0)
+        whole, start = (value.value, value.start) if isinstance(value, BitRange) else (value, 0)
         if not isinstance(whole, Variable) or whole not in self.fields:
             return None
         return whole, self.fields[whole].around(self.fields[whole].start + start, value.width)

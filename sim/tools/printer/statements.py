@@ -8,12 +8,12 @@ from .description import (
     Arm,
     Assign,
     Block,
-    Choice,
+    Branching,
     Constant,
     Expression,
     Location,
     Memory,
-    Operator,
+    Primitive,
     Statement,
     Variable,
 )
@@ -43,13 +43,13 @@ def _if_chain(arms: list[Arm]) -> Block:
                 kept.append(_only_if(make.negation(arm.tests[0]), rest, arms[index + 1].location))
             break
         kept.append(arm)
-    return (Choice(None, tuple(kept)),) if kept else ()
+    return (Branching(None, tuple(kept)),) if kept else ()
 
 
 def _only_if(condition: Expression, body: Block, location: Location | None) -> Arm:
     match body:
-        case (Choice(None, (Arm((inner,)) as arm,)),):
-            return replace(arm, tests=(make.operate(Operator.AND, condition, inner),))
+        case (Branching(None, (Arm((inner,)) as arm,)),):
+            return replace(arm, tests=(make.operate(Primitive.AND, condition, inner),))
     return Arm((condition,), body, location)
 
 
@@ -69,10 +69,10 @@ def _case(subject: Expression, arms: Iterable[Arm]) -> Block:
         kept = [arm for arm in kept if arm.body]
     if kept and not kept[0].tests:
         return kept[0].body
-    return (Choice(subject, tuple(kept)),) if kept else ()
+    return (Branching(subject, tuple(kept)),) if kept else ()
 
 
-def is_exhaustive(statement: Choice) -> bool:
+def is_exhaustive(statement: Branching) -> bool:
     """Whether some arm always runs."""
     if not statement.arms[-1].tests:
         return True
@@ -94,7 +94,7 @@ def by_target(block: Block) -> dict[Variable | Memory, Block]:
     return found
 
 
-def with_bodies(statement: Choice, bodies: Sequence[Block]) -> Block:
+def with_bodies(statement: Branching, bodies: Sequence[Block]) -> Block:
     arms = [replace(arm, body=body) for arm, body in zip(statement.arms, bodies, strict=True)]
     return choice(statement.subject, arms)
 
@@ -103,7 +103,7 @@ def only(block: Block, wanted: Callable[[Variable | Memory], bool]) -> Block:
     """The statements of `block` that concern the `wanted` targets."""
     kept: list[Statement] = []
     for statement in block:
-        if isinstance(statement, Choice):
+        if isinstance(statement, Branching):
             kept += with_bodies(statement, [only(arm.body, wanted) for arm in statement.arms])
         elif wanted(statement.written):
             kept.append(statement)

@@ -11,7 +11,7 @@ from .description import (
     Assign,
     Attributes,
     Block,
-    Choice,
+    Branching,
     Constant,
     Location,
     Memory,
@@ -180,7 +180,7 @@ def _block(block: Block, temporaries: set[Variable]) -> Iterator[Line]:
             yield Line("endcase")
 
 
-def _if_chain(chain: Choice, temporaries: set[Variable]) -> list[Line]:
+def _if_chain(chain: Branching, temporaries: set[Variable]) -> list[Line]:
     """Either every arm has `begin` and `end`, or none does."""
     result: list[Line] = []
     arms = _unnested(chain.arms)
@@ -199,7 +199,7 @@ def _if_chain(chain: Choice, temporaries: set[Variable]) -> list[Line]:
 def _unnested(arms: tuple[Arm, ...]) -> tuple[Arm, ...]:
     """The `else` of a reset that holds just an `if` is an `else if`. The designer's stays."""
     match arms[-1]:
-        case Arm((), (Choice(None, inner),), None):
+        case Arm((), (Branching(None, inner),), None):
             return arms[:-1] + inner
     return arms
 

@@ -8,31 +8,31 @@ an extension that lint accepts unwritten, in a tree that is assigned.
 from itertools import groupby
 from typing import NamedTuple
 
-from .description import Constant, Expression, Operation, Operator, Slice, Variable, Word
+from .description import BitRange, Constant, Expression, Operation, Primitive, Variable, Word
 from .expressions import BITWISE, MODULAR, cut
 
 # How tightly each binds, from loosest to tightest.
 _MUX, _OR, _AND, _BITWISE, _COMPARISON, _SHIFT, _SUM, _PRODUCT, _UNARY, _ATOM = range(10)
 _BINARY = {
-    Operator.ADD: ("+", _SUM),
-    Operator.SUBTRACT: ("-", _SUM),
-    Operator.MULTIPLY: ("*", _PRODUCT),
-    Operator.AND: ("&", _BITWISE),
-    Operator.OR: ("|", _BITWISE),
-    Operator.XOR: ("^", _BITWISE),
+    Primitive.ADD: ("+", _SUM),
+    Primitive.SUBTRACT: ("-", _SUM),
+    Primitive.MULTIPLY: ("*", _PRODUCT),
+    Primitive.AND: ("&", _BITWISE),
+    Primitive.OR: ("|", _BITWISE),
+    Primitive.XOR: ("^", _BITWISE),
 }
-_LOGICAL = {Operator.AND: ("&&", _AND), Operator.OR: ("||", _OR)}
+_LOGICAL = {Primitive.AND: ("&&", _AND), Primitive.OR: ("||", _OR)}
 _COMPARISONS = {
-    Operator.EQUAL: "==",
-    Operator.UNEQUAL: "!=",
-    Operator.LESS: "<",
-    Operator.AT_MOST: "<=",
-    Operator.GREATER: ">",
-    Operator.AT_LEAST: ">=",
+    Primitive.EQUAL: "==",
+    Primitive.UNEQUAL: "!=",
+    Primitive.LESS: "<",
+    Primitive.AT_MOST: "<=",
+    Primitive.GREATER: ">",
+    Primitive.AT_LEAST: ">=",
 }
-_DIVISIONS = {Operator.QUOTIENT: "/", Operator.REMAINDER: "%"}
-_REDUCTIONS = {Operator.ANY: "|", Operator.ALL: "&", Operator.PARITY: "^"}
-_SHIFTS = {Operator.SHIFT_LEFT, Operator.SHIFT_RIGHT}
+_DIVISIONS = {Primitive.QUOTIENT: "/", Primitive.REMAINDER: "%"}
+_REDUCTIONS = {Primitive.ANY: "|", Primitive.ALL: "&", Primitive.PARITY: "^"}
+_SHIFTS = {Primitive.SHIFT_LEFT, Primitive.SHIFT_RIGHT}
 _LARGEST_DECIMAL = 4096
 
 
@@ -67,10 +67,10 @@ def overflow_test(condition: Expression) -> str | None:
     """
     match condition:
         case Operation(
-            Operator.OR,
+            Primitive.OR,
             (
-                Operation(Operator.AT_LEAST, (Variable() as total, Constant(high)), _, True),
-                Operation(Operator.LESS, (same, Constant(low)), _, True),
+                Operation(Primitive.AT_LEAST, (Variable() as total, Constant(high)), _, True),
+                Operation(Primitive.LESS, (same, Constant(low)), _, True),
             ),
         ) if same == total and (4 * high, 4 * low) == (1 << total.width, 3 << total.width):
             return f"^{expression(cut(total, total.width - 2, 2))}"
@@ -99,7 +99,7 @@ def _branches(value: Expression) -> tuple[Expression, ...]:
     if isinstance(value, Operation) and not _is_logical(value):
         if value.operator in BITWISE | MODULAR:
             return value.operands
-        if value.operator is Operator.MUX:
+        if value.operator is Primitive.MUX:
             return value.operands[1:]
         if value.operator in _SHIFTS:
             return value.operands[:1]
@@ -107,7 +107,7 @@ def _branches(value: Expression) -> tuple[Expression, ...]:
 
 
 def _is_logical(value: Operation) -> bool:
-    return value.width == 1 and value.operator in (Operator.AND, Operator.OR, Operator.NOT)
+    return value.width == 1 and value.operator in (Primitive.AND, Primitive.OR, Primitive.NOT)
 
 
 def _reads_signed(values: list[Expression], otherwise: bool = False) -> bool:
@@ -130,13 +130,15 @@ def _is_name(value: Expression) -> bool:
 
 
 def _is_sign_extension(value: Expression) -> bool:
-    return isinstance(value, Operation) and value.operator is Operator.EXTEND and value.signed
+    return isinstance(value, Operation) and value.operator is Primitive.EXTEND and value.signed
 
 
 def _write(value: Expression, signed: bool, sized: bool = False) -> _Text:
     """Part of a tree. If `signed`, so is the text. If `sized`, a target gives the tree's width."""
     match value:
-        case Operation(Operator.EXTEND, (Slice(Variable() as whole, start, bits),), width, copies):
+        case Operation(
+            Primitive.EXTEND, (BitRange(Variable() as whole, start, bits),), width, copies
+        ):
             if start + bits == width == whole.width and copies <= signed:
                 shifted = f"{_write(whole, signed).code} {'>>>' if copies else '>>'} {start}"
                 return _Text(shifted, _SHIFT, signed or whole.signed)
@@ -154,14 +156,14 @@ def _write(value: Expression, signed: bool, sized: bool = False) -> _Text:
     texts = [branch(operand) for operand in _branches(value)]
     first, last, signed = texts[0], texts[-1], all(text.signed for text in texts)
     match value.operator:
-        case Operator.NOT | Operator.NEGATE:
-            symbol = "~" if value.operator is Operator.NOT else "-"
+        case Primitive.NOT | Primitive.NEGATE:
+            symbol = "~" if value.operator is Primitive.NOT else "-"
             return _Text(symbol + first.within(_ATOM), _UNARY, signed)
-        case Operator.MUX:
+        case Primitive.MUX:
             condition = _tree(value.operands[0]).within(_OR)
             return _Text(f"{condition} ? {first.within(_OR)} : {last.code}", _MUX, signed)
-        case Operator.SHIFT_LEFT | Operator.SHIFT_RIGHT:
-            symbol = "<<" if value.operator is Operator.SHIFT_LEFT else ">>" + ">" * value.signed
+        case Primitive.SHIFT_LEFT | Primitive.SHIFT_RIGHT:
+            symbol = "<<" if value.operator is Primitive.SHIFT_LEFT else ">>" + ">" * value.signed
             amount = _tree(value.operands[1]).within(_ATOM)
             return _Text(f"{first.within(_UNARY)} {symbol} {amount}", _SHIFT, signed)
     symbol, binding = _BINARY[value.operator]
@@ -175,10 +177,10 @@ def _write(value: Expression, signed: bool, sized: bool = False) -> _Text:
 def _unextended(operand: Expression, parent: Operation, signed: bool) -> Expression | None:
     """What `operand` extends, if that can be left to Verilog: a factor, or a term for its carry."""
     match operand:
-        case Operation(Operator.EXTEND, (Variable() | Slice() as narrow,)):
+        case Operation(Primitive.EXTEND, (Variable() | BitRange() as narrow,)):
             carry = parent.operator in MODULAR and narrow.width == parent.width - 1
             natural = signed if operand.signed else not signed and not _is_name(narrow)
-            if natural and (carry or parent.operator is Operator.MULTIPLY):
+            if natural and (carry or parent.operator is Primitive.MULTIPLY):
                 return narrow
     return None
 
@@ -191,17 +193,17 @@ def _leaf(value: Expression) -> _Text:
             return _Text(value.name, _ATOM, value.signed)
         case Word(memory, address):
             return _Text(f"{memory.name}[{unsigned(address)}]")
-        case Slice(whole, start, width):
+        case BitRange(whole, start, width):
             bits = f"{start + width - 1}:{start}" if width > 1 else start
             return _Text(f"{_leaf(whole).code}[{bits}]")
-        case Operation(Operator.WINDOW, (whole, offset), width):
+        case Operation(Primitive.WINDOW, (whole, offset), width):
             size = f" +: {width}" if width > 1 else ""
             return _Text(f"{_leaf(whole).code}[{unsigned(offset)}{size}]")
-        case Operation(Operator.JOIN | Operator.EXTEND):
+        case Operation(Primitive.JOIN | Primitive.EXTEND):
             parts = _parts(value)
             alone = len(parts) == 1 and parts[0].startswith("{")
             return _Text(parts[0] if alone else "{" + ", ".join(parts) + "}")
-        case Operation(Operator.NOT, (operand,)):
+        case Operation(Primitive.NOT, (operand,)):
             return _Text("!" + _tree(operand).within(_ATOM), _UNARY)
         case Operation(operator, (operand,)):
             return _Text(_REDUCTIONS[operator] + _tree(operand).within(_ATOM), _UNARY)
@@ -217,7 +219,7 @@ def _leaf(value: Expression) -> _Text:
 
 
 def _comparison(value: Operation) -> _Text:
-    if value.signed or value.operator in (Operator.EQUAL, Operator.UNEQUAL):
+    if value.signed or value.operator in (Primitive.EQUAL, Primitive.UNEQUAL):
         signed = value.signed or _reads_signed(list(value.operands))
         left, right = (_write(operand, signed) for operand in value.operands)
     else:
@@ -229,14 +231,14 @@ def _comparison(value: Operation) -> _Text:
 def _parts(value: Expression) -> list[str]:
     """What goes between the braces, the most significant first."""
     match value:
-        case Operation(Operator.EXTEND, (narrow,), width, False):
+        case Operation(Primitive.EXTEND, (narrow,), width, False):
             return [literal(Constant(0, width - narrow.width)), *_parts(narrow)]
-        case Operation(Operator.EXTEND, (narrow,), width) if narrow.width == 1:
+        case Operation(Primitive.EXTEND, (narrow,), width) if narrow.width == 1:
             return _repeated(narrow, width)
-        case Operation(Operator.EXTEND, (narrow,), width):
+        case Operation(Primitive.EXTEND, (narrow,), width):
             sign = cut(narrow, narrow.width - 1, 1)
             return [*_repeated(sign, width - narrow.width), *_parts(narrow)]
-        case Operation(Operator.JOIN, parts):
+        case Operation(Primitive.JOIN, parts):
             runs = groupby(reversed(parts))
             return [text for part, run in runs for text in _repeated(part, len(list(run)))]
     return [_tree(value).within(_OR)]

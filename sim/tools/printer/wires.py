@@ -9,11 +9,11 @@ from itertools import pairwise
 from . import expressions as make
 from .description import (
     Assign,
+    BitRange,
     Block,
-    Choice,
+    Branching,
     Constant,
     Expression,
-    Slice,
     Statement,
     Variable,
     assignments_in,
@@ -51,7 +51,7 @@ def always_assigns(variable: Variable, block: Block) -> bool:
 
 
 def _span(assignment: Assign) -> tuple[int, int]:
-    start = assignment.target.start if isinstance(assignment.target, Slice) else 0
+    start = assignment.target.start if isinstance(assignment.target, BitRange) else 0
     return start, start + assignment.target.width
 
 
@@ -82,7 +82,7 @@ def _effect(statement: Statement, start: int, stop: int) -> Effect:
     return otherwise
 
 
-def _is_table(statement: Choice) -> bool:
+def _is_table(statement: Branching) -> bool:
     tests = [test for arm in statement.arms for test in arm.tests]
     plain = all(isinstance(test, Constant) and not test.name for test in tests)
     return plain and len(statement.arms) > _LONGEST_CHAIN

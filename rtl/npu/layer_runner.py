@@ -18,7 +18,7 @@ from .walker import Walker
 from .writer import piece_layout
 
 
-class Layer(wiring.Component):
+class LayerRunner(wiring.Component):
     """Runs `command`, which holds still, from the end of a reset until `finished`.
 
     walker -> locator -> loader -> stepper -> arithmetic -> collector -> pieces
