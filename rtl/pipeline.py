@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from amaranth.hdl import Module, ShapeLike, Signal, ValueLike
+from amaranth.hdl import Module, ShapeLike, Signal, Value, ValueLike
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
@@ -58,3 +58,10 @@ def feed(m: Module, name: str, step: Any, source: Any, **values: ValueLike) -> A
         given = values[member] if member in values else getattr(source, member)
         m.d.comb += getattr(step.i, member).eq(given)
     return step.o
+
+
+def own_copy(m: Module, value: Value, name: str) -> Signal:
+    """`value` a clock later, in a register that synthesis may not merge with a distant twin."""
+    register = Signal(value.shape(), name=name, reset_less=True, attrs={"keep": 1})
+    m.d.sync += register.eq(value)
+    return register

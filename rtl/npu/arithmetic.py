@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from ..array.grid import Grid
 from ..payloads import layout_of, pick
-from ..pipeline import Stage
+from ..pipeline import Stage, own_copy
 from ..ports import SCALE
 from ..quantize.requantizer import Requantizer
 from .build import NpuBuild
@@ -33,7 +33,8 @@ class Arithmetic(wiring.Component):
         carried = data.StructLayout({"scales": scales, "results": results_layout(build)})
         self.grid = Grid(array, carried, operands_per_cell=True, by_rows=True)
         self.latency = self.grid.latency + Requantizer.latency
-        assert self.grid.latency >= VectorLane.latency, "the lanes would be read too early"
+        # A tile is read from the clock after its last term, in the array and in the lanes alike.
+        assert VectorLane.latency == 1 + self.grid.latency, "both results must come together"
         super().__init__(
             {
                 "command": In(Command),
@@ -76,7 +77,6 @@ class Arithmetic(wiring.Component):
     def _array(self, m: Module, on_array: Value) -> Any:
         m.submodules.grid = grid = self.grid
         command, terms, drain, array = self.command, self.terms, self.drain, self.build.array
-        depthwise = delayed(m, command.opcode == Opcode.DEPTHWISE, "depthwise")
         xs, ws, zero_points = [], [], []
         for row in range(array.rows):
             own = slice(8 * array.cols * row, 8 * array.cols * (row + 1))
@@ -84,6 +84,7 @@ class Arithmetic(wiring.Component):
             x = terms.x_of_row[row].replicate(array.cols)
             w, zw = terms.w.as_value(), terms.w_zero_points.as_value()
             if own.stop <= len(w):
+                depthwise = own_copy(m, command.opcode == Opcode.DEPTHWISE, f"depthwise{row}")
                 xs.append(Mux(depthwise, terms.x_of_channel.as_value()[own], x))
                 ws.append(Mux(depthwise, w[own], w[first]))
                 zero_points.append(Mux(depthwise, zw[own], zw[first]))
@@ -118,32 +119,18 @@ class Arithmetic(wiring.Component):
         results = []
         for index in range(self.build.array.lanes):
             m.submodules[f"vector_lane{index}"] = lane = VectorLane()
-            m.d.sync += lane.i.valid.eq(terms.valid & ~on_array)
-            with m.If(terms.valid & ~on_array):
-                m.d.sync += [
-                    lane.i.x.eq(
-                        Mux(
-                            second,
-                            _centred(terms.w[index], command.w_zero_point, command.w_signed),
-                            _centred(
-                                terms.x_of_channel[index], command.x_zero_point, command.x_signed
-                            ),
-                        )
-                    ),
-                    lane.i.multiplier.eq(Mux(second, command.w_multiplier, command.x_multiplier)),
-                    lane.i.settings.eq(
-                        Cat(
-                            Mux(second, command.w_shift, command.x_shift),
-                            second & command.subtract,
-                            command.opcode == Opcode.MAX_POOL,
-                            terms.last,
-                        )
-                    ),
-                ]
-            result = lane.result  # it must be there when the array's would be
-            for clock in range(self.grid.latency - VectorLane.latency - 1):
-                result = delayed(m, result, f"combined{index}_{clock}")
-            results.append(result)
+            x = _centred(terms.x_of_channel[index], command.x_zero_point, command.x_signed)
+            w = _centred(terms.w[index], command.w_zero_point, command.w_signed)
+            m.d.comb += [
+                lane.i.valid.eq(terms.valid & ~on_array),
+                lane.i.x.eq(Mux(second, w, x)),
+                lane.i.multiplier.eq(Mux(second, command.w_multiplier, command.x_multiplier)),
+                lane.i.settings.shift.eq(Mux(second, command.w_shift, command.x_shift)),
+                lane.i.settings.subtract.eq(second & command.subtract),
+                lane.i.settings.maximum.eq(command.opcode == Opcode.MAX_POOL),
+                lane.i.settings.last.eq(terms.last),
+            ]
+            results.append(lane.result)
         return Cat(results)
 
 

@@ -22,8 +22,9 @@ class Buffer(wiring.Component):
     """Reads `width` bytes at any offset of the tensor at `base`, on every clock.
 
     A request waits as `head` until its bytes have arrived and it is `allowed`. It is then
-    `granted`, and `latency` clocks later its `data` and `tag` are `valid`. Bytes outside the
-    tensor are undefined, and `outside` marks a read that starts past its end.
+    `granted`, and `latency` clocks later its `data` and `tag` are `valid`, which `next_valid` and
+    `next_tag` show a clock ahead. Bytes outside the tensor are undefined, and `outside` marks a
+    read that starts past its end.
     """
 
     latency = Ring.latency
@@ -45,6 +46,8 @@ class Buffer(wiring.Component):
                 "valid": Out(1),
                 "data": Out(8 * width),
                 "tag": Out(tag),
+                "next_valid": Out(1),
+                "next_tag": Out(tag),
             }
         )
 
@@ -103,5 +106,6 @@ class Buffer(wiring.Component):
         valids = Signal(self.latency)
         tags = Signal(self.latency * len(head), reset_less=True)
         m.d.sync += [valids.eq(Cat(self.granted, valids)), tags.eq(Cat(head, tags))]
-        m.d.comb += [self.valid.eq(valids[-1]), self.tag.eq(tags[-len(head) :])]
+        m.d.comb += Cat(self.next_valid, self.valid).eq(valids[-2:])
+        m.d.comb += Cat(self.next_tag, self.tag).eq(tags[-2 * len(head) :])
         return m

@@ -113,6 +113,8 @@ class Dispatcher(wiring.Component):
                 m.d.sync += ask.valid.eq(0)
                 m.next = "RECEIVE"
             with m.State("RECEIVE"), m.If(received == words):
+                m.next = "COMPARE"
+            with m.State("COMPARE"):  # the checks take a second clock
                 m.next = "CHECK"
             with m.State("CHECK"):
                 with m.If(faulted):
@@ -140,7 +142,7 @@ class Dispatcher(wiring.Component):
         return m
 
     def _check(self, m: Module) -> tuple[Value, Value]:
-        """Whether the opcode is unknown and whether a field is bad, a clock after the command."""
+        """Whether the opcode is unknown and whether a field is bad, two clocks after it came."""
         command, build = self.command, self.build
         bits, starts = command.as_value(), offsets(COMMAND)
         reserved = [bits[8 * sum(member.size for member in COMMAND) :].any()]
@@ -163,14 +165,9 @@ class Dispatcher(wiring.Component):
             command.rounding >= len(Rounding),
             command.bits > 8,
         ]
-        wraps = []
-        for name in TENSORS:
-            end = command[name] + command[f"{name}_bytes"]
-            wraps.append(delayed(m, end[32], f"{name}_wraps"))
+        wraps = [(command[name] + command[f"{name}_bytes"])[32] for name in TENSORS]
+        faults = delayed(m, Cat(reserved, too_small, too_large, wraps), "field_faults")
         return (
             delayed(m, ~command.opcode.matches(*Opcode), "bad_opcode"),
-            delayed(m, Cat(reserved).any(), "reserved_set")
-            | delayed(m, Cat(too_small).any(), "too_small")
-            | delayed(m, Cat(too_large).any(), "too_large")
-            | Cat(wraps).any(),
+            delayed(m, faults.any(), "bad_field"),
         )

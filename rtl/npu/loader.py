@@ -9,7 +9,7 @@ from .build import LEAP_BYTES, NpuBuild
 from .commands import SIZE_BITS, Opcode
 from .layouts import Command, Ends, delayed, tile_layout
 from .locator import read_tag
-from .queues import ShortQueue
+from .queues import LUT_RAM, ShortQueue
 from .reader import read_port
 from .walker import chunk_layout
 
@@ -33,7 +33,7 @@ class Loader(wiring.Component):
 
     A read gives many terms of one row, but the array needs one term of every row. So the rows of
     a chunk gather in a slot. `chunks` and `tiles` announce what is whole, `rows` shows the slot
-    that `slot` names, and `release` frees the oldest.
+    that `slot` named a clock ago, and `release` frees the oldest.
     """
 
     def __init__(self, build: NpuBuild) -> None:
@@ -99,10 +99,10 @@ class Loader(wiring.Component):
             ]
         for row, (name, member) in enumerate(slot_rows(self.build).members.items()):
             m.submodules[f"slots{row}"] = slots = memory.Memory(
-                shape=member.shape, depth=SLOTS, init=[]
+                shape=member.shape, depth=SLOTS, init=[], attrs=LUT_RAM
             )
             write = slots.write_port()
-            read = slots.read_port(domain="comb")
+            read = slots.read_port()
             m.d.comb += [
                 write.en.eq(written_row[row]),
                 write.addr.eq(written_slot),

@@ -6,6 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 # Yosys need not build logic for a word that is read as it is written: no such word is used.
 BLOCK_RAM: dict[str, int | str] = {"ram_style": "block", "no_rw_check": 1}
+LUT_RAM = BLOCK_RAM | {"ram_style": "distributed"}
 
 
 class Relay(wiring.Component):

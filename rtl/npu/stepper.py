@@ -112,6 +112,8 @@ class Stepper(wiring.Component):
     def _join(self, m: Module, buffer: Buffer) -> None:
         o, step, chunk_bits = self.o, buffer.tag, 8 * self.build.chunk_bytes
         rows = [getattr(self.rows, f"row{row}") for row in range(self.build.array.rows)]
+        with m.If(buffer.next_valid & buffer.next_tag.ends_chunk):
+            m.d.sync += self.slot.eq(self.slot + 1)
         m.d.sync += o.valid.eq(buffer.valid & ~step.zero_points)
         with m.If(buffer.valid):
             m.d.sync += [
@@ -119,7 +121,6 @@ class Stepper(wiring.Component):
                 o.x_of_row.eq(Cat(row[:chunk_bits].word_select(step.index, 8) for row in rows)),
                 o.x_of_channel.eq(rows[0]),
                 o.w.eq(buffer.data),
-                self.slot.eq(self.slot + step.ends_chunk),
             ]
             with m.If(step.zero_points | ~self.command.w_zero_points):
                 m.d.sync += o.w_zero_points.eq(Mux(step.zero_points, buffer.data, 0))

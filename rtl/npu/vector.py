@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from ...model.formats import INT32, MULTIPLIER_BITS
 from ..array.cell import OPERAND
-from ..pipeline import Stage, advance, new_stage
+from ..pipeline import Stage, advance, new_stage, own_copy
 from .commands import ADD_SPARE_BITS
 
 _INT32 = signed(INT32.bits)
@@ -27,7 +27,7 @@ class VectorLane(wiring.Component):
     result: that of the tile which ended with `last`, from `latency` clocks after it.
     """
 
-    latency = 6
+    latency = 7
 
     def __init__(self) -> None:
         term = Stage(Combining, x=OPERAND, multiplier=MULTIPLIER_BITS)
@@ -36,20 +36,29 @@ class VectorLane(wiring.Component):
     def elaborate(self, platform: None) -> Module:
         m = Module()
         i = self.i
+        # As in the array, each multiplier has a register of its own before it, and two after.
+        held = new_stage("held", Combining)
+        x, x_again = own_copy(m, i.x, "held_x"), own_copy(m, i.x, "held_x_again")
+        multiplier = own_copy(m, i.multiplier, "held_multiplier")
+        with advance(m, i, held):
+            pass
+
         part = signed(OPERAND.width + _HALF)
         parts = new_stage("parts", Combining, low=part, high=part)
-        with advance(m, i, parts):
-            m.d.sync += parts.low.eq(i.x * i.multiplier[:_HALF])
-            m.d.sync += parts.high.eq(i.x * i.multiplier[_HALF:])
+        with advance(m, held, parts):
+            m.d.sync += parts.low.eq(x * multiplier[:_HALF])
+            m.d.sync += parts.high.eq(x_again * multiplier[_HALF:])
 
-        product = new_stage("product", Combining, value=signed(OPERAND.width + MULTIPLIER_BITS))
-        with advance(m, parts, product):
-            m.d.sync += product.value.eq((parts.high << _HALF) + parts.low)
+        moved = new_stage("moved", Combining, low=part, high=part)
+        with advance(m, parts, moved):
+            m.d.sync += [moved.low.eq(parts.low), moved.high.eq(parts.high)]
 
+        # x * m = high * 2**16 + low, so all the bits that are rounded away are in `low`.
         scaled = new_stage("scaled", Combining, value=_SCALED, under_half=MULTIPLIER_BITS)
-        with advance(m, product, scaled):
-            m.d.sync += scaled.value.eq((product.value >> _DROPPED) + product.value[_DROPPED - 1])
-            m.d.sync += scaled.under_half.eq(~(-1 << product.settings.shift) >> 1)
+        with advance(m, moved, scaled):
+            floor = (moved.high << _HALF - _DROPPED) + (moved.low >> _DROPPED)
+            m.d.sync += scaled.value.eq(floor + moved.low[_DROPPED - 1])
+            m.d.sync += scaled.under_half.eq(~(-1 << moved.settings.shift) >> 1)
 
         nudged = new_stage("nudged", Combining, value=_INT32)
         with advance(m, scaled, nudged):

@@ -1,10 +1,10 @@
 """A wide multiplier, from pieces that each fit an FPGA's 18 x 18 block."""
 
-from amaranth.hdl import Cat, Module, Shape, ShapeLike, Signal, Value
+from amaranth.hdl import Cat, Module, Shape, ShapeLike, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from ..pipeline import Stage, advance, new_stage
+from ..pipeline import Stage, advance, new_stage, own_copy
 
 _HALF = 16
 
@@ -30,10 +30,9 @@ class Multiplier(wiring.Component):
 
         # Each half meets two blocks, which lie far apart, so each is held twice.
         held = new_stage("held", settings)
-        a, a_again = (_own_register(i.a, name) for name in ("held_a", "held_a_again"))
-        b, b_again = (_own_register(i.b, name) for name in ("held_b", "held_b_again"))
         # They load on every clock: a shared enable would pull them away from their blocks.
-        m.d.sync += [a.eq(i.a), a_again.eq(i.a), b.eq(i.b), b_again.eq(i.b)]
+        a, a_again = (own_copy(m, i.a, name) for name in ("held_a", "held_a_again"))
+        b, b_again = (own_copy(m, i.b, name) for name in ("held_b", "held_b_again"))
         with advance(m, i, held):
             pass
 
@@ -59,11 +58,6 @@ class Multiplier(wiring.Component):
             upper = moved.ends.shift_right(_HALF) + moved.low_high + moved.high_low
             m.d.sync += o.value.eq(Cat(_low(moved.ends), upper))
         return m
-
-
-def _own_register(like: Value, name: str) -> Signal:
-    """A register that synthesis may not merge with its twin."""
-    return Signal(like.shape(), name=name, reset_less=True, attrs={"keep": 1})
 
 
 def _low(value: Value) -> Value:
