@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -46,6 +47,10 @@ class Tensor:
 
     def quantization(self) -> Quantization:
         """Its one scale and zero point."""
+        return self._quantization
+
+    @cached_property
+    def _quantization(self) -> Quantization:
         if self.type not in (*CODE_TYPES, "int16"):
             raise InputError(f"{self} is {self.type}, which holds no codes")
         if self.scale.size != 1 or self.zero_point.size > 1:

@@ -1,5 +1,7 @@
 """`qmac run`."""
 
+import atexit
+import gc
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
@@ -56,6 +58,7 @@ def command(
         raise InputError("--jobs sizes the local pool, so it does not go with --scheduler")
     if where.waves and (jobs or scheduler):
         raise InputError("--waves records one simulator: leave out --jobs and --scheduler")
+    atexit.register(gc.freeze)  # or Python searches all that it has loaded for garbage as it ends
     settings = {name: mode for name, mode in modes.items() if mode}
     settings |= {"acc_bits": where.build().acc_bits, "keep_tensors": bool(output)}
     network = files.network()

@@ -2,8 +2,12 @@
 
 import math
 import struct
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import numpy as np
@@ -69,22 +73,41 @@ class Subgraph:
 def read_subgraphs(contents: bytes) -> list[Subgraph]:
     """The first is the network. Operators such as WHILE call the others."""
     try:
-        return _Reader(contents).subgraphs()
+        with _tables_on_demand():
+            return _FileReader(contents).subgraphs()
     except InputError:
         raise
     except DAMAGED as error:
         raise InputError("it is truncated or damaged, and no whole .tflite file") from error
 
 
-class _Reader:
-    def __init__(self, contents: bytes) -> None:
-        import tflite  # slow to import, so only for those who read a file
+@contextmanager
+def _tables_on_demand() -> Iterator[None]:
+    """The package `tflite` starts by importing a module for each of 180 tables. A file needs 15.
 
-        self.schema, self.contents = tflite, contents
-        self.model = tflite.Model.GetRootAs(contents)
-        self.type_names = _names(tflite.TensorType)
-        self.operator_names = _names(tflite.BuiltinOperator)
-        self.option_names = _names(tflite.BuiltinOptions)
+    So for the while, it stands among the modules without having been started.
+    """
+    if "tflite" in sys.modules or not (spec := find_spec("tflite")):
+        yield
+        return
+    sys.modules["tflite"] = module_from_spec(spec)
+    try:
+        yield
+    finally:
+        sys.modules.pop("tflite", None)
+
+
+def _declared(name: str) -> Any:
+    """The schema's table or enumeration of this name."""
+    return getattr(import_module(f"tflite.{name}"), name)
+
+
+class _FileReader:
+    def __init__(self, contents: bytes) -> None:
+        self.contents, self.model = contents, _declared("Model").GetRootAs(contents)
+        self.type_names = _names(_declared("TensorType"))
+        self.operator_names = _names(_declared("BuiltinOperator"))
+        self.option_names = _names(_declared("BuiltinOptions"))
         self.tables_left = len(contents) // 4
 
     def subgraphs(self) -> list[Subgraph]:
@@ -136,7 +159,7 @@ class _Reader:
         slot = table._tab.Offset(_BUILTIN_CODE_SLOT)
         [newer] = struct.unpack_from("<i", self.contents, table._tab.Pos + slot) if slot else [0]
         code = max(newer, table.DeprecatedBuiltinCode())
-        if code == self.schema.BuiltinOperator.CUSTOM:
+        if self.operator_names.get(code) == "CUSTOM":
             return f"CUSTOM {_text(table.CustomCode())[:100]!r}"
         return self.operator_names.get(code, f"builtin operator {code}")
 
@@ -174,9 +197,9 @@ class _Reader:
     def options(self, operator: Any) -> tuple[str, dict[str, Any]]:
         stored = operator.BuiltinOptions()
         name = self.option_names.get(operator.BuiltinOptionsType(), "")
-        if stored is None or not hasattr(self.schema, name):
+        if stored is None or name in ("", "NONE"):
             return "", {}
-        table = getattr(self.schema, name)()
+        table = _declared(name)()
         table.Init(stored.Bytes, stored.Pos)
         fields = (field for field in _OPTIONS.split() if hasattr(table, field))
         return name, {field.removesuffix("AsNumpy"): getattr(table, field)() for field in fields}
