@@ -6,9 +6,12 @@ from importlib import import_module
 from typing import Any
 
 from .. import fast
+from ..arrays import Array
 
 _MODULE = f"{fast.__name__}.layers"
 _SECONDS_TO_LOAD = 0.5
+SMALL = 1 << 13
+"""The most elements that an inference's tensor may have for `shortcut_loops` to pay."""
 
 
 def loops() -> Any:
@@ -20,6 +23,17 @@ def loops() -> Any:
 def short_loops() -> Any:
     """The module `fast.few_rows`, which costs little more once `loops` are loaded."""
     return import_module(f"{fast.__name__}.few_rows")
+
+
+@cache
+def shortcut_loops() -> Any:
+    """The module `shortcut_loops`, likewise."""
+    return import_module(f"{__package__}.shortcut_loops")
+
+
+def flat(x: Array) -> Array:
+    """Its elements in order, as the loops take them. A read-only array would be compiled anew."""
+    return x.ravel() if x.flags.writeable else x.flatten()
 
 
 def load_if_worth(seconds: float) -> None:

@@ -1,7 +1,7 @@
 """A group of inferences on its way through a plan's nodes."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,21 +13,20 @@ from ..errors import InputError
 from ..grouped import GroupedMatmul
 from ..jobs import Engine, MatmulJob, ModelEngine
 from ..profiles import Profile
-from .compiled import expect_more, load_if_worth
-from .graph import Node, Tensor
-from .grouping import end_to_end, group_sizes
+from .compiled import expect_more, load_if_worth, loops
+from .graph import Node
+from .grouping import group_sizes, stacked
 from .lowering import lower
 from .offload import LayerEngine, offload
-from .operators import Call, Computed, Expansion, RuntimeStep, expand
+from .operators import Call, Computed, RuntimeStep, expand
 from .ops.mac_layers import Depthwise, MacLayer
-from .plan import Plan
+from .plan import Plan, PlanStep, Precedent
 from .results import Layer, Run
 from .samples import Group, Samples
 from .scoring import compare
 from .workloads import work_of
 
 _MODEL_SHARE = 0.05  # of the time of a run on a simulator
-_NO_TENSOR = Tensor(-1, "", "")
 
 
 class GroupRunner:
@@ -89,100 +88,102 @@ class GroupRunner:
         """The group's own figures and arrays. State carries over, unless it is the first."""
         started, values = time.perf_counter(), dict(group.values)
         run = Run(inferences=len(group), cells=self._cells)
-
-        def read(t: Tensor) -> Array:
-            if t.index in values:
-                return values[t.index]
-            constant = np.asarray(t.data)
-            return np.broadcast_to(constant, (run.inferences, *constant.shape))
-
-        with unbuffered():
-            for node, spent in self.plan.steps(group, self.keep_tensors):
-                try:
-                    written = self._run_node(node, list(map(read, node.inputs)), group, run)
-                except InputError as error:
-                    raise InputError(f"{node}: {error}") from error
-                for index in spent:
-                    values.pop(index, None)
-                for tensor, y in zip(node.outputs, written, strict=True):
-                    values[tensor.index] = y
-                    if self.keep_tensors:
-                        run.tensors[tensor.index] = group.arranged(y)
-        run.outputs = [group.arranged(read(tensor)) for tensor in self.plan.network.outputs]
+        for tensor in self.plan.constants:
+            constant = np.asarray(tensor.data)
+            values[tensor.index] = np.broadcast_to(constant, (run.inferences, *constant.shape))
+        for step in self.plan.steps(group, self.keep_tensors):
+            operands, layer = [values[index] for index in step.reads], Layer(*step.heading)
+            try:
+                if step.runtime:
+                    written = self._in_runtime(step.runtime, operands, layer, group, run)
+                else:
+                    written = self._in_qmac(step, operands, layer, group, run)
+            except InputError as error:
+                raise InputError(f"{step.node}: {error}") from error
+            layer.shape = written[0].shape[1:] if written else ()
+            run.layers.append(layer)
+            for index in step.spent:
+                del values[index]
+            for position, index in step.writes:
+                values[index] = written[position]
+                if self.keep_tensors:
+                    run.tensors[index] = group.arranged(written[position])
+        run.outputs = [group.arranged(values[y.index]) for y in self.plan.network.outputs]
         run.seconds += time.perf_counter() - started
         return run
 
-    def _run_node(self, node: Node, operands: list[Array], group: Group, run: Run) -> list[Array]:
-        step: Any = node.operator
-        first = node.outputs[0] if node.outputs else _NO_TENSOR
-        layer = Layer(node.index, node.kind, first.index, first.name, ())
-        run.layers.append(layer)
-        # These ask by name, since isinstance of an abstract class costs more than a small layer.
-        if hasattr(step, "compute") and not self.engine:
-            y, layer.overflowed, layer.acc_overflowed, others = step.compute(*operands)
-            calls: list[Any] = [(step, operands)]
-            written = [y, *others]
-        elif not hasattr(step, "runtime"):
-            expansion = expand(step, operands)
-            calls = expansion.calls
-            model = [operator.compute(*given) for operator, given in calls]
-            others = model[0].others if model else ()
-            written = [self._output(expansion, model, layer, group, run), *others]
-        else:
-            return self._in_runtime(step, operands, layer, group, run)
-        layer.shape = written[0].shape[1:]
-        for operator, given in calls:
-            for text in operator.differences(*given):
-                run.differences.append(f"Layer {layer.index} ({layer.operator}): {text}")
-
+    def _in_qmac(
+        self, step: PlanStep, operands: list[Array], layer: Layer, group: Group, run: Run
+    ) -> Sequence[Array]:
         # Only the shapes decide the MACs, and the calls that an engine would get.
-        key = node, group.on_engine, *[x.shape for x in operands]
-        if (known := self.plan.work.get(key)) is None:
-            macs = sum(o.macs(x[0].shape) for o, x in calls if isinstance(o, MacLayer))
-            known = self.plan.work[key] = macs, work_of(step, operands, calls, group.on_engine)
-        layer.macs, layer.work = known
-        if layer.on != "model":
+        case, known = (group.on_engine, [x.shape for x in operands]), step.precedent
+        computed = calls = None
+        if known and known.case == case and not self.engine:
+            if not known.repeated and loops():
+                known.shortcut, known.repeated = step.operator.shortcut(*operands), True
+            if known.shortcut:
+                computed = known.shortcut(*operands)
+        if not computed:
+            with unbuffered():
+                computed, calls = self._call_by_call(step.operator, operands, layer, group, run)
+            if not (known and known.case == case):
+                macs = sum(o.macs(x[0].shape) for o, x in calls if isinstance(o, MacLayer))
+                work = work_of(step.operator, operands, calls, group.on_engine)
+                known = step.precedent = Precedent(case, macs, work)
+
+        assert known
+        y, layer.overflowed, layer.acc_overflowed, others = computed
+        layer.macs, layer.work = known.macs, known.work
+        if self.engine:
             layer.find_utilization(self._cells)
         if self.find_acc_bits and layer.macs:
             started = time.perf_counter()
-            self._examine_sums(node, layer, calls, run)
+            with unbuffered():
+                self._examine_sums(
+                    step.node, layer, calls or expand(step.operator, operands).calls, run
+                )
             run.seconds -= time.perf_counter() - started
-        return written
+        return (y, *others) if others else (y,)
 
     def _in_runtime(
         self, step: RuntimeStep, operands: list[Array], layer: Layer, group: Group, run: Run
-    ) -> list[Array]:
+    ) -> Sequence[Array]:
+        layer.on = step.runtime
         if group.first == 0:
             step.reset()
-            run.differences += filter(None, [step.caveat])
-        results = [step.run(*[x[i, ...] for x in operands]) for i in range(run.inferences)]
+            if step.caveat:
+                run.differences.append(step.caveat)
         if run.inferences == 1:
-            written = [y[None] for y in results[0]]
-        else:
-            written = [end_to_end([y[None] for y in each]) for each in zip(*results, strict=True)]
-        layer.on, layer.shape = step.runtime, written[0].shape[1:] if written else ()
-        return written
+            return [y[None] for y in step.run(*[x[0, ...] for x in operands])]
+        results = [step.run(*[x[i, ...] for x in operands]) for i in range(run.inferences)]
+        return [stacked(each) for each in zip(*results, strict=True)]
 
-    def _output(
-        self, expansion: Expansion, model: list[Computed], layer: Layer, group: Group, run: Run
-    ) -> Array:
-        """The engine's output in place of the model's, if it takes this layer."""
-        expected = expansion.assemble([computed.values for computed in model])
-        done = offload(self.engine, expansion.calls, model) if self.engine else None
+    def _call_by_call(
+        self, operator: Any, operands: list[Array], layer: Layer, group: Group, run: Run
+    ) -> tuple[Computed, list[Call]]:
+        """The usual way, in which an engine's output takes the place of the model's."""
+        calls, assemble = expansion = expand(operator, operands)
+        model = [called.compute(*given) for called, given in calls]
+        for called, given in calls:
+            for text in called.differences(*given):
+                run.differences.append(f"Layer {layer.index} ({layer.operator}): {text}")
+        y = expected = assemble([computed.values for computed in model])
+        done = offload(self.engine, calls, model) if self.engine else None
         for part in done.results if done else model:
             layer.overflowed += part.overflowed
             layer.acc_overflowed += part.acc_overflowed
-        if not (done and self.engine):
-            return expected
-        layer.on = self.engine.name
-        for name in ("cycles", "bytes_read", "bytes_written"):
-            figures = [n for part in done.results if (n := getattr(part, name)) is not None]
-            setattr(layer, name, sum(figures) if figures else None)
-        y = expansion.assemble([part.y for part in done.results])
-        mismatch = compare(layer, group, expansion, model, done, (expected, y))
-        run.mismatch = run.mismatch or mismatch
-        run.checked += y.size
-        return y.astype(expected.dtype, copy=False)
+        if done and self.engine:
+            layer.on = self.engine.name
+            for name in ("cycles", "bytes_read", "bytes_written"):
+                figures = [n for part in done.results if (n := getattr(part, name)) is not None]
+                setattr(layer, name, sum(figures) if figures else None)
+            y = assemble([part.y for part in done.results])
+            mismatch = compare(layer, group, expansion, model, done, (expected, y))
+            run.mismatch = run.mismatch or mismatch
+            run.checked += y.size
+            y = y.astype(expected.dtype, copy=False)
+        others = model[0].others if model else ()
+        return Computed(y, layer.overflowed, layer.acc_overflowed, others), calls
 
     def _examine_sums(self, node: Node, layer: Layer, calls: list[Call], run: Run) -> None:
         """What takes a second look at every term: the bits needed, and sums of pairs."""

@@ -1,7 +1,7 @@
 """How many inferences go through a network together, and how their tensors are put end to end."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -33,6 +33,15 @@ def require_alike(first: tuple[int, ...], later: tuple[int, ...]) -> None:
 
 
 def end_to_end(parts: list[Array]) -> Array:
+    if len(parts) == 1:
+        return parts[0].copy()
     for part in parts:
         require_alike(parts[0].shape[1:], part.shape[1:])
     return np.concatenate(parts)
+
+
+def stacked(inferences: Sequence[Array]) -> Array:
+    """Tensors of single inferences, behind an axis that counts them."""
+    for shape in {tensor.shape for tensor in inferences}:
+        require_alike(inferences[0].shape, shape)
+    return np.array(inferences)

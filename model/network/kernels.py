@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..accumulation import accumulate
-from ..arrays import BLOCK, Array
+from ..arrays import BLOCK, Array, unbuffered
 from ..fast import EXACT_IN_FLOAT32, BlockRequantizer, needed_bits, sum_products
 from ..formats import INT32, Format
 from ..headroom import extreme_sums, width_of
 from ..overflow import Flagged
 from .compiled import loops, short_loops
 from .compiled_sums import CompiledSums
-from .operators import count
+from .operators import Computed, Shortcut, count
 from .windows import Window
 
 if TYPE_CHECKING:
@@ -156,6 +156,32 @@ class Kernel:
                 rows = acc.reshape(-1, len(self._bias)).astype(np.int32, copy=False)
                 np.add(rows, self._offset if self._safe else 0, out=block.reshape(rows.shape))
         return y, overflowed, acc_overflowed
+
+    def shortcut(self, images: Array, shape: tuple[int, ...]) -> Shortcut:
+        """For as many `images`, in any shape. `shape` is the output's."""
+        given, way, requantizer = images.shape, self._way, self._requantizer
+
+        def in_blocks(x: Array) -> Computed:
+            with unbuffered():
+                y, overflowed, acc_overflowed = self(x.reshape(given))
+            return Computed(y.reshape(shape), overflowed, acc_overflowed)
+
+        if not (self._safe and self._compilable and len(images) <= self._compiled.in_one_block):
+            return in_blocks
+        of_block = self._compiled.of_block
+
+        def raw(x: Array) -> Computed:
+            return Computed(np.asarray(of_block(way, x.reshape(given)), np.int32).reshape(shape))
+
+        if not requantizer:
+            return in_blocks if self._offset.any() else raw
+        requantize, constants = loops().requantize_rows, requantizer.constants
+
+        def requantized(x: Array) -> Computed:
+            sums, y = of_block(way, x.reshape(given)), np.empty(shape, self._y_type)
+            return Computed(y, requantize(sums, *constants, y.ravel()))
+
+        return requantized
 
     def needed_bits(self, images: Array, at_least: int) -> int:
         if at_least >= self.safe_bits:

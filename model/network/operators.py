@@ -23,13 +23,28 @@ class Computed(NamedTuple):
     """The further outputs of an operator that has several."""
 
 
-class Operator(ABC):
-    """Arithmetic that qmac computes itself. Each is a frozen dataclass of its constants."""
+Shortcut = Callable[..., Computed | None]
+"""The model's answer for operands of known shapes and types, with all that those decide settled.
+
+On small tensors that is most of the work. It gives None for values that need the usual way.
+"""
+
+
+class OwnArithmetic:
+    """What qmac computes itself: an `Operator` or a `Composite`."""
+
+    def shortcut(self, *operands: Array) -> Shortcut | None:
+        """For operands like these, which have been the usual way once and so are known to suit."""
+        return None
+
+
+class Operator(OwnArithmetic, ABC):
+    """Arithmetic in one step. Each is a frozen dataclass of its constants."""
 
     @abstractmethod
     def compute(self, *operands: Array) -> Computed: ...
 
-    def prepare(self, *operands: Array) -> None:  # noqa: B027 (most need nothing)
+    def prepare(self, *operands: Array) -> None:
         """Work out now what the first `compute` would, for operands of these shapes and types."""
 
     def differences(self, *operands: Array) -> list[str]:
@@ -48,7 +63,7 @@ class Expansion(NamedTuple):
     """From an array for each call to the output. It only moves elements, so flags go through."""
 
 
-class Composite(ABC):
+class Composite(OwnArithmetic, ABC):
     """What becomes calls of operators once its operands are known."""
 
     @abstractmethod

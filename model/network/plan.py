@@ -1,25 +1,51 @@
 """A network checked from end to end, with every operator prepared to run."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from os import PathLike
-from typing import NamedTuple
+from typing import Any
 
 from ..errors import InputError
 from ..formats import Overflow
 from ..profiles import PROFILES, Profile, accumulator_overflow, get_profile
 from .formats import as_network
-from .graph import Network, Node, ProfileError, blaming
-from .operators import RuntimeStep
+from .graph import Network, Node, ProfileError, Tensor, blaming
+from .operators import RuntimeStep, Shortcut
 from .ops.elementwise import Quantize
 from .samples import Group
 from .settings import Settings
 from .workloads import Work
 
+_NO_TENSOR = Tensor(-1, "", "")
 
-class PlanStep(NamedTuple):
-    node: Node
-    spent: tuple[int, ...]
-    """The tensors that nothing reads after it."""
+
+@dataclass(eq=False, slots=True)
+class Precedent:
+    """What a node's last operands showed, which holds for all of their shapes."""
+
+    case: object
+    """Their shapes, and what else the rest depends on."""
+    macs: int
+    work: Work
+    shortcut: Shortcut | None = None
+    repeated: bool = False
+    """Only a case that comes twice running is worth looking for a shortcut."""
+
+
+class PlanStep:
+    """A node, with all that a run asks of it at hand. Tensors go by their indices."""
+
+    def __init__(self, node: Node, spent: Iterable[int] = ()) -> None:
+        self.node, first = node, node.outputs[0] if node.outputs else _NO_TENSOR
+        self.operator: Any = node.operator
+        self.runtime = node.operator if isinstance(node.operator, RuntimeStep) else None
+        self.heading = node.index, node.kind, first.index, first.name, ()
+        """The first fields of its `Layer`."""
+        self.reads = [tensor.index for tensor in node.inputs]
+        self.writes = list(enumerate(tensor.index for tensor in node.outputs))
+        self.spent = tuple(set(spent))
+        """The tensors that nothing reads after it."""
+        self.precedent: Precedent | None = None
 
 
 class Plan:
@@ -55,8 +81,12 @@ class Plan:
         self.passed_over = str(refusals[0]) if refusals else None
         """Why the format's first profile was not taken, if none was asked for."""
         self.group_sizes: dict[object, tuple[int, int]] = {}
-        self.work: dict[object, tuple[int, Work]] = {}
-        """These two remember, by shapes, what earlier runs worked out."""
+        """What earlier runs worked out, by the inputs' shapes."""
+        written = {t.index for node in self.nodes for t in node.outputs}
+        written |= {t.index for t in network.inputs}
+        read = (*(t for node in self.nodes for t in node.inputs), *network.outputs)
+        self.constants = [t for t in dict.fromkeys(read) if t.index not in written]
+        """Those that are an operand or an output."""
         self._steps: dict[bool, list[PlanStep]] = {}
 
     @property
@@ -79,7 +109,7 @@ class Plan:
             self._steps[keep_tensors] = _steps(nodes, network)
         modes = settings.profile, settings.overflow
         return [
-            PlanStep(Node(-1, "QUANTIZE", Quantize(t.quantization(), *modes), (t,), (t,)), ())
+            PlanStep(Node(-1, "QUANTIZE", Quantize(t.quantization(), *modes), (t,), (t,)))
             for t in network.inputs
             if group.values[t.index].dtype.kind == "f" and not t.type.startswith("float")
         ] + self._steps[keep_tensors]
@@ -90,7 +120,7 @@ def _steps(nodes: list[Node], network: Network) -> list[PlanStep]:
     for tensor in network.outputs:
         last_reader.pop(tensor.index, None)
     return [
-        PlanStep(node, tuple(t.index for t in node.inputs if last_reader.get(t.index) is node))
+        PlanStep(node, (t.index for t in node.inputs if last_reader.get(t.index) is node))
         for node in nodes
     ]
 

@@ -58,11 +58,15 @@ def run_plan(
         keep_tensors=boolean("keep_tensors", keep_tensors),
         find_acc_bits=boolean("find_acc_bits", find_acc_bits),
     )
-    whole, outputs, tensors = Run(), [], []
-    for part in runner.runs(runner.groups(samples), samples.inferences):
+    parts = runner.runs(runner.groups(samples), samples.inferences)
+    whole = next(parts)
+    outputs, tensors = [whole.outputs], [whole.tensors]
+    for part in parts:
         whole.include(part)
         outputs.append(part.outputs)
         tensors.append(part.tensors)
+    if whole.differences:
+        whole.differences = list(dict.fromkeys(whole.differences))
     whole.outputs = [end_to_end(list(parts)) for parts in zip(*outputs, strict=True)]
     whole.tensors = {i: end_to_end([part.pop(i) for part in tensors]) for i in list(tensors[0])}
     return whole

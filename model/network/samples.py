@@ -4,7 +4,9 @@ import math
 import mmap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from os import PathLike
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,8 +53,11 @@ class Samples:
         network = as_network(network)
         self._inputs, as_reals = _described(network), boolean("reals", as_reals)
         arrays = list(map(_array, network.inputs, _one_for_each(network, inputs)))
-        self._types = {t.index: _type(t, x, as_reals) for t, x in zip(network.inputs, arrays)}  # noqa: B905
-        self.values = {t.index: _inferences(t, x) for t, x in zip(network.inputs, arrays)}  # noqa: B905
+        self._types: dict[int, str] = {}
+        self.values: dict[int, Array] = {}
+        for tensor, x in zip(network.inputs, arrays, strict=True):
+            self._types[tensor.index], shape = _as_inferences(tensor, x.dtype, x.shape, as_reals)
+            self.values[tensor.index] = x.reshape(shape)
         counts = [len(values) for values in self.values.values()]
         if len(set(counts)) > 1:
             raise InputError(f"the inputs hold different numbers of samples: {counts}")
@@ -137,21 +142,28 @@ def _array(tensor: Tensor, given: ArrayLike) -> Array:
     return array
 
 
-def _type(tensor: Tensor, array: Array, as_reals: bool) -> str:
+@lru_cache(64)  # it takes as long as a small layer
+def _as_inferences(
+    tensor: Tensor, given: np.dtype[Any], shape: tuple[int, ...], as_reals: bool
+) -> tuple[str, tuple[int, ...]]:
+    return _type(tensor, given, as_reals), _inferences(tensor, shape)
+
+
+def _type(tensor: Tensor, given: np.dtype[Any], as_reals: bool) -> str:
     """What the input is converted to, where that changes nothing that was meant."""
-    if array.dtype == tensor.type and not as_reals:
+    if given == tensor.type and not as_reals:
         return tensor.type
-    floats, takes_floats = array.dtype.kind == "f", tensor.type.startswith("float")
+    floats, takes_floats = given.kind == "f", tensor.type.startswith("float")
     if takes_floats and (floats or as_reals):
         return tensor.type
     if as_reals and (tensor.scale.size or floats):
         tensor.quantization()
         return "float32"
-    indices = tensor.type in ("int32", "int64") and array.dtype.name in ("int32", "int64")
-    if array.dtype.name != tensor.type and not indices:
+    indices = tensor.type in ("int32", "int64") and given.name in ("int32", "int64")
+    if given.name != tensor.type and not indices:
         quantizable = floats and tensor.scale.size
         hint = "; reals=True quantizes it with that tensor's scale" if quantizable else ""
-        raise InputError(f"the input is {array.dtype}, but {tensor} is {tensor.type}{hint}")
+        raise InputError(f"the input is {given}, but {tensor} is {tensor.type}{hint}")
     return tensor.type
 
 
@@ -162,6 +174,8 @@ def _release(array: Array) -> None:
 
 
 def _converted(array: Array, type: str) -> Array:
+    if array.dtype == type and array.__class__ is np.ndarray:
+        return array
     if type == "float32":
         return reals("the input", array)
     if type == "int32":
@@ -169,9 +183,8 @@ def _converted(array: Array, type: str) -> Array:
     return np.asarray(array, type)
 
 
-def _inferences(tensor: Tensor, array: Array) -> Array:
-    """The array as inferences. A first axis of any size takes one sample at a time."""
-    given = array.shape
+def _inferences(tensor: Tensor, given: tuple[int, ...]) -> tuple[int, ...]:
+    """The `given` shape as inferences. A first axis of any size takes one sample at a time."""
     shape = tensor.shape if tensor.ranked else (ANY_SIZE,) * len(given)
     if given[:1] == (0,):
         raise InputError(f"the input holds no samples: its shape is {given}")
@@ -184,10 +197,10 @@ def _inferences(tensor: Tensor, array: Array) -> Array:
 
     for count, each in ((1, given), (math.prod(given[:1]), given[1:]), (1, (1, *given))):
         if suits(each, shape):
-            return array.reshape(count, *each)
+            return count, *each
     joined = given and shape and suits(given[1:], shape[1:]) and given[0] % (shape[0] or 1) == 0
     if joined and shape[0] and (len(shape) > 1 or shape == (1,)):
-        return array.reshape(given[0] // shape[0], shape[0], *given[1:])
+        return given[0] // shape[0], shape[0], *given[1:]
     sizes = ["any" if size == ANY_SIZE else str(size) for size in shape[shape[:1] == (1,) :]]
     raise InputError(
         f"the input has shape {given}, but {tensor} has shape {tensor.shape}: "

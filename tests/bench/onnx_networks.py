@@ -8,19 +8,25 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from qmac.model.network import Plan, Samples, run_plan
+from qmac.model.network.compiled import load_if_worth
 from tests.bench.measure import Comparison, side_by_side
 from tests.model.network.onnx import builder, minilm
 from tests.model.network.onnx.oracle import infer, session
 
 MOST_TIMES_AS_LONG = 5
 MINILM_SECONDS = 6
-# The network, the type of its activations, and how many samples.
-STATIC = {
-    "ResNet-18": (builder.resnet18, "uint8", 1),
-    "ResNet-18, int8": (builder.resnet18, "int8", 1),
-    "MobileNetV2": (builder.mobilenet, "uint8", 1),
-    "a tiny CNN": (builder.cnn, "uint8", 1),
-    "a tiny CNN, 256 samples": (builder.cnn, "uint8", 256),
+# The network, how it is quantized, the types of its activations and weights, and how many samples.
+BUILT = {
+    "ResNet-18": (builder.resnet18, "QDQ", "uint8", "int8", 1),
+    "ResNet-18, int8": (builder.resnet18, "QDQ", "int8", "int8", 1),
+    "MobileNetV2": (builder.mobilenet, "QDQ", "uint8", "int8", 1),
+    "a tiny CNN": (builder.cnn, "QDQ", "uint8", "int8", 1),
+    "a tiny CNN, 256 samples": (builder.cnn, "QDQ", "uint8", "int8", 256),
+    "a tiny 1-D CNN, dynamic": (builder.audio, "dynamic", "uint8", "uint8", 1),
+    "a tiny perceptron, QOperator": (builder.perceptron, "QOperator", "uint8", "int8", 1),
+    "a tiny perceptron, dynamic": (builder.perceptron, "dynamic", "uint8", "int8", 1),
+    "a tiny transformer, QOperator": (builder.transformer, "QOperator", "uint8", "int8", 1),
+    "a tiny transformer, dynamic": (builder.transformer, "dynamic", "uint8", "int8", 1),
 }
 
 
@@ -31,8 +37,8 @@ def comparisons():
     yield against_the_runtime("MiniLM, 16 sentences", minilm.download(), sentences)
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        for name, (network, x, count) in STATIC.items():
-            made = builder.quantized(folder, network, "QDQ", x, samples=count, per_channel=True)
+        for name, (network, mode, x, w, count) in BUILT.items():
+            made = builder.quantized(folder, network, mode, x, w, count, per_channel=w == "int8")
             yield against_the_runtime(name, *made, signed=x == "int8")
         yield on_verilator(minilm.input_flags(folder, sentence))
 
@@ -49,6 +55,7 @@ def against_the_runtime(name, path, inputs, signed=False):
         return next(iter(infer(runtime, inputs).values()))
 
     np.testing.assert_allclose(ours(), peer()[:, 0], rtol=0, atol=1e-5)
+    load_if_worth(seconds=10)  # as in any process that runs more than a few samples
     our_time, peer_time = side_by_side(ours, peer, rounds=15)
     return Comparison(
         name,

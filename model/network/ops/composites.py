@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ...formats import Overflow
+from ...fast import EXACT_IN_FLOAT32, BlockRequantizer
+from ...formats import Format, Overflow
 from ...requantization import Requantization
-from ..operators import Call, Composite, Expansion, Operator, expand, joined
+from ..compiled import SMALL, flat, shortcut_loops
+from ..operators import Call, Composite, Computed, Expansion, Operator, Shortcut, expand, joined
 from ..windows import Slide, Window, as_images
-from .mac_layers import Convolution, MatMul
+from .elementwise import every_code
+from .mac_layers import Convolution, MatMul, scales_up
+
+_LARGEST_PRODUCT = 255 * 255  # of two codes less their zero points
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +97,40 @@ class BatchMatMul(Composite):
         x, w = (np.broadcast_to(a, (*batch, *a.shape[-2:])) for a in (x, w))
         calls = [Call(self.by(w[at]), (x[at][None],)) for at in np.ndindex(batch)]
         return Expansion(calls, lambda y: np.concatenate(y).reshape(*batch, *y[0].shape[1:]))
+
+    def shortcut(self, *operands: Array) -> Shortcut | None:
+        """All matrices at once, if no sum can overflow."""
+        x, w = operands
+        largest = _LARGEST_PRODUCT * x.shape[-1]
+        if self.transpose_x or self.transpose_w or x.ndim != w.ndim or scales_up(self.output):
+            return None
+        if largest > Format(self.acc_bits).qmax:
+            return None
+        exact = np.float32 if largest <= EXACT_IN_FLOAT32 else np.float64
+        sums_of = self._sums_in_a_loop(x, w) or partial(self._sums_by_blas, exact)
+        if not self.output:
+            return lambda x, w: Computed(sums_of(x, w))
+        requantizer = BlockRequantizer(self.output)
+        return lambda x, w: Computed(*requantizer.counted(sums_of(x, w), compiled=True))
+
+    def _sums_by_blas(self, exact: type, x: Array, w: Array) -> Array:
+        x = np.subtract(x, self.x_zero_point, dtype=exact)
+        return np.asarray(x @ np.subtract(w, self.w_zero_point, dtype=exact), np.int32, "C")
+
+    def _sums_in_a_loop(self, x: Array, w: Array) -> Callable[[Array, Array], Array] | None:
+        shape = (*x.shape[:-1], w.shape[-1])
+        if x.size * shape[-1] > SMALL or x.shape[:-2] != w.shape[:-2] or np.ndim(self.w_zero_point):
+            return None
+        centred_x = every_code(x.dtype).astype(np.int32) - int(self.x_zero_point)
+        centred_w = every_code(w.dtype).astype(np.int32) - int(self.w_zero_point)
+        stacked_sums, stack = shortcut_loops().stacked_sums, (-1, *shape[-2:])
+
+        def sums_of(x: Array, w: Array) -> Array:
+            sums, x, w = np.zeros(shape, np.int32), flat(x).view(np.uint8), flat(w).view(np.uint8)
+            stacked_sums(x, w, centred_x, centred_w, sums.reshape(stack))
+            return sums
+
+        return sums_of
 
     def by(self, w: Array) -> MatMul:
         """The product with one matrix, which is (K, N)."""

@@ -15,8 +15,8 @@ from ...overflow import Flagged
 from ...profiles import Profile
 from ...quantization import Quantization
 from ...requantization import Requantization, requantize, rescale
-from ..compiled import loops, short_loops
-from ..operators import Computed, Operator, count
+from ..compiled import flat, loops, short_loops, shortcut_loops
+from ..operators import Computed, Operator, Shortcut, count
 
 
 def every_code(type: Any) -> Array:
@@ -49,17 +49,28 @@ class Quantize(Operator):
         return QuantizeJob(x, self.quantization, self.profile, self.overflow)
 
     def compute(self, *operands: Array) -> Computed:
-        [x], q = operands, self.quantization
-        if loops() and self._has_loop and x.dtype == np.float32 and x.size:
-            rows, codes = x.reshape(q.scale.size, -1), np.empty(x.shape, q.format.dtype)
-            overflowed = short_loops().quantize_rows(
-                rows if rows.flags.carray else rows.copy(),
-                *(q.scale.flatten(), q.zero_point.astype(np.float32).reshape(-1), q.format.qmin),
-                codes.view(np.uint8).reshape(rows.shape),
-            )
-            return Computed(codes, overflowed)
+        [x] = operands
+        if loops() and (in_loop := self.shortcut(x)) and (computed := in_loop(x)):
+            return computed
         result = self.job(x).compute()
         return Computed(result.y, count(result.overflowed))
+
+    def shortcut(self, *operands: Array) -> Shortcut | None:
+        [x], q = operands, self.quantization
+        if not (self._has_loop and x.dtype == np.float32 and x.size):
+            return None
+        constants = q.scale.flatten(), q.zero_point.astype(np.float32).reshape(-1), q.format.qmin
+        rows, type = (q.scale.size, x.size // q.scale.size), np.dtype(q.format.dtype)
+        quantize_rows = short_loops().quantize_rows
+
+        def compute(x: Array) -> Computed | None:
+            reals, codes = flat(x), np.empty(rows, np.uint8)
+            overflowed = quantize_rows(reals.reshape(rows), *constants, codes)
+            if overflowed and shortcut_loops().has_nan(reals):  # which `differences` must tell of
+                return None
+            return Computed(codes.view(type).reshape(x.shape), overflowed)
+
+        return compute
 
     @property
     def _has_loop(self) -> bool:

@@ -19,8 +19,10 @@ from ...formats import MULTIPLIER_BITS, Overflow
 from ...headroom import width_of
 from ...requantization import Requantization
 from ..kernels import Kernel, Weights
-from ..operators import Computed, Operator
+from ..operators import Computed, Operator, Shortcut
 from ..windows import Window
+
+_FEW_MACS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -84,6 +86,13 @@ class MacLayer(Operator):
         shape = x.shape[: -self._axes] + kernel.shape
         return Computed(y.reshape(shape), overflowed, acc_overflowed)
 
+    def shortcut(self, *operands: Array) -> Shortcut | None:
+        [x] = operands
+        if self._scales_up:
+            return None
+        kernel, images = self._kernel(x)
+        return kernel.shortcut(images, self.output_shape(x.shape))
+
     def prepare(self, *operands: Array) -> None:
         self._kernel(*operands)
 
@@ -96,7 +105,7 @@ class MacLayer(Operator):
 
     @cached_property
     def _scales_up(self) -> bool:
-        return bool(self.output and self.output.shift.min() < MULTIPLIER_BITS)
+        return scales_up(self.output)
 
     def needed_bits(self, x: Array, at_least: int = 1) -> int:
         """The narrowest accumulator in which no addition overflows on this input."""
@@ -165,6 +174,17 @@ class Convolution(SlidingLayer):
     def inputs(self) -> int:
         return int(self.w.shape[2]) * self.groups
 
+    def shortcut(self, *operands: Array) -> Shortcut | None:
+        """A small layer is quicker as one group, in which the other groups' inputs weigh 0."""
+        if self.groups == 1 or self.macs(operands[0].shape) * self.groups > _FEW_MACS:
+            return super().shortcut(*operands)
+        input_group, output_group = (
+            np.arange(size) * self.groups // size for size in (self.inputs, self.channels)
+        )
+        zero = np.asarray(self.w_zero_point, self.w.dtype)
+        w = np.where(input_group[:, None] == output_group, np.tile(self.w, (self.groups, 1)), zero)
+        return replace(self, w=w, groups=1).shortcut(*operands)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Depthwise(SlidingLayer):
@@ -175,6 +195,11 @@ class Depthwise(SlidingLayer):
     @property
     def inputs(self) -> int:
         return self.channels // self.multiplier
+
+
+def scales_up(output: Requantization | None) -> bool:
+    """Only then can a runtime overflow where qmac saturates."""
+    return bool(output and output.shift.min() < MULTIPLIER_BITS)
 
 
 def convolution(w: Array, window: Window, groups: int = 1, **fields: Any) -> SlidingLayer:

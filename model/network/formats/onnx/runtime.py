@@ -103,10 +103,11 @@ class OnnxRuntimeStep(RuntimeStep):
         self.subgraph, self.wanted, self.has_macs = subgraph, wanted, subgraph.has_macs
 
     def run(self, *operands: Array) -> list[Array]:
-        feeds = dict(zip(self.subgraph.operands, operands, strict=True))
+        feeds = dict(zip(self.subgraph.operands, operands))  # noqa: B905 (strict is slow)
         session = self.subgraph.session
         try:
-            return list(session.run(self.wanted, feeds))
+            outputs: list[Array] = session.run(self.wanted, feeds)
+            return outputs
         except Exception as error:
             raise _refusal("cannot compute it", error) from error
 

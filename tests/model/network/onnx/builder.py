@@ -79,6 +79,11 @@ def cnn(g):
     ]
 
 
+def perceptron(g):
+    x = g.Relu(g.Gemm(g.input(["N", 64]), g.weights(32, 64), g.weights(32, fan_in=50), transB=1))
+    return [g.Softmax(g.dense(g.Relu(g.dense(x, 32, 32)), 32, 10))], [(64,)]
+
+
 def audio(g):
     """One-dimensional convolutions over a length that the file leaves open, and two outputs."""
     x = g.LeakyRelu(g.conv(g.input(["N", 4, "T"]), 6, 4, 5, strides=[2], pads=[4, 0]))
