@@ -34,7 +34,10 @@ class Archive:
         self._end = self._done = 0
 
     def add(self, tensors: Mapping[str, Array], inferences: int) -> None:
-        """The tensors of the next `inferences`."""
+        """The tensors of the next `inferences`. One that some inference lacks is left out."""
+        if self._done:
+            self._places = {name: place for name, place in self._places.items() if name in tensors}
+            tensors = {name: tensors[name] for name in self._places}
         for name, values in tensors.items():
             rows = len(values) // inferences * self._inferences
             if name not in self._places:

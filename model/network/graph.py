@@ -72,9 +72,27 @@ class Node:
     inputs: tuple[Tensor, ...]
     """The operator's operands. Constants that it holds itself are not among them."""
     outputs: tuple[Tensor, ...]
+    bodies: tuple["Body", ...] = ()
+    """Those of a branch or a loop. Their nodes are the rows that follow."""
 
     def __str__(self) -> str:
         return f"layer {self.index} ({self.kind})"
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """Nodes that run in order. They may read the tensors of the graph around them."""
+
+    nodes: Sequence[Node]
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+
+    def rows(self) -> Iterator[Node]:
+        """Each node, and after it those of its bodies."""
+        for node in self.nodes:
+            yield node
+            for body in node.bodies:
+                yield from body.rows()
 
 
 class Network(ABC):

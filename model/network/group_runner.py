@@ -20,8 +20,9 @@ from .lowering import lower
 from .offload import LayerEngine, offload
 from .operators import Call, Computed, RuntimeStep, expand
 from .ops.mac_layers import Depthwise, MacLayer
-from .plan import Plan, PlanStep, Precedent
+from .plan import Plan
 from .results import Layer, Run
+from .routine import PlanStep, Precedent, Routine
 from .samples import Group, Samples
 from .scoring import compare
 from .workloads import work_of
@@ -86,31 +87,72 @@ class GroupRunner:
 
     def run(self, group: Group) -> Run:
         """The group's own figures and arrays. State carries over, unless it is the first."""
-        started, values = time.perf_counter(), dict(group.values)
-        run = Run(inferences=len(group), cells=self._cells)
-        for tensor in self.plan.constants:
-            constant = np.asarray(tensor.data)
-            values[tensor.index] = np.broadcast_to(constant, (run.inferences, *constant.shape))
-        for step in self.plan.steps(group, self.keep_tensors):
+        started, routine = time.perf_counter(), self.plan.routine(self.keep_tensors)
+        run, values = Run(inferences=len(group), cells=self._cells), dict(group.values)
+        outputs = self._follow(routine, values, group, run, self.plan.quantizers(group))
+        run.outputs = [group.arranged(y) for y in outputs]
+        run.seconds += time.perf_counter() - started
+        return run
+
+    def _follow(
+        self,
+        routine: Routine,
+        values: dict[int, Array],
+        group: Group,
+        run: Run,
+        first: Sequence[PlanStep] = (),
+    ) -> list[Array]:
+        """The routine's outputs. `values` are the tensors at hand, and it uses them up."""
+        for index, constant in routine.constants.items():
+            values[index] = np.broadcast_to(constant, (run.inferences, *constant.shape))
+        for step in (*first, *routine.steps):
             operands, layer = [values[index] for index in step.reads], Layer(*step.heading)
+            run.layers.append(layer)
             try:
                 if step.runtime:
                     written = self._in_runtime(step.runtime, operands, layer, group, run)
+                elif step.bodies:
+                    written = self._in_bodies(step, operands, values, group, run)
                 else:
                     written = self._in_qmac(step, operands, layer, group, run)
             except InputError as error:
                 raise InputError(f"{step.node}: {error}") from error
             layer.shape = written[0].shape[1:] if written else ()
-            run.layers.append(layer)
             for index in step.spent:
                 del values[index]
             for position, index in step.writes:
                 values[index] = written[position]
                 if self.keep_tensors:
                     run.tensors[index] = group.arranged(written[position])
-        run.outputs = [group.arranged(values[y.index]) for y in self.plan.network.outputs]
-        run.seconds += time.perf_counter() - started
-        return run
+        return [values[index] for index in routine.outputs]
+
+    def _in_bodies(
+        self,
+        step: PlanStep,
+        operands: list[Array],
+        values: dict[int, Array],
+        group: Group,
+        run: Run,
+    ) -> Sequence[Array]:
+        """A layer of a body has one row, for all the times that it runs."""
+        assert run.inferences == 1
+        totals = [Run() for _ in step.bodies]
+
+        def run_body(number: int, given: Sequence[Array]) -> list[Array]:
+            body, once = step.bodies[number], Run(inferences=1, cells=self._cells)
+            outputs = self._follow(
+                body, values | dict(zip(body.inputs, given, strict=True)), group, once
+            )
+            totals[number].include(once)
+            if not step.operator.repeats:
+                run.tensors |= once.tensors
+            return outputs
+
+        written: Sequence[Array] = step.operator.run(run_body, *operands)
+        for body, total in zip(step.bodies, totals, strict=True):
+            run.layers += total.layers or body.idle_layers()
+            run.include_findings(total)
+        return written
 
     def _in_qmac(
         self, step: PlanStep, operands: list[Array], layer: Layer, group: Group, run: Run

@@ -1,4 +1,4 @@
-"""The three ways in which a node of a network is computed. None knows a file format.
+"""The ways in which a node of a network is computed. None knows a file format.
 
 Tensors go through with one more axis, in front, which counts the inferences.
 """
@@ -6,11 +6,12 @@ Tensors go through with one more axis, in front, which counts the inferences.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
+from ..errors import InputError
 
 
 class Computed(NamedTuple):
@@ -68,6 +69,26 @@ class Composite(OwnArithmetic, ABC):
 
     @abstractmethod
     def expand(self, *operands: Array) -> Expansion: ...
+
+
+BodyRunner = Callable[[int, Sequence[Array]], Sequence[Array]]
+"""Runs the node's body of this number on these inputs, and gives its outputs."""
+
+
+class ControlFlow(Composite):
+    """A branch or a loop: it says which of its node's bodies run, and on what.
+
+    It takes one inference at a time. After its own operands come the tensors that its bodies read.
+    """
+
+    repeats: ClassVar[bool] = True
+    """Whether a body may run more than once, so that its tensors have no one value to keep."""
+
+    @abstractmethod
+    def run(self, run_body: BodyRunner, *operands: Array) -> Sequence[Array]: ...
+
+    def expand(self, *operands: Array) -> Expansion:
+        raise InputError("a branch or a loop cannot be laid out ahead of its run")
 
 
 class RuntimeStep(ABC):

@@ -1,51 +1,18 @@
 """A network checked from end to end, with every operator prepared to run."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
-from typing import Any
 
 from ..errors import InputError
 from ..formats import Overflow
 from ..profiles import PROFILES, Profile, accumulator_overflow, get_profile
 from .formats import as_network
-from .graph import Network, Node, ProfileError, Tensor, blaming
-from .operators import RuntimeStep, Shortcut
+from .graph import Body, Network, Node, ProfileError, blaming
+from .operators import RuntimeStep
 from .ops.elementwise import Quantize
+from .routine import PlanStep, Routine
 from .samples import Group
 from .settings import Settings
-from .workloads import Work
-
-_NO_TENSOR = Tensor(-1, "", "")
-
-
-@dataclass(eq=False, slots=True)
-class Precedent:
-    """What a node's last operands showed, which holds for all of their shapes."""
-
-    case: object
-    """Their shapes, and what else the rest depends on."""
-    macs: int
-    work: Work
-    shortcut: Shortcut | None = None
-    repeated: bool = False
-    """Only a case that comes twice running is worth looking for a shortcut."""
-
-
-class PlanStep:
-    """A node, with all that a run asks of it at hand. Tensors go by their indices."""
-
-    def __init__(self, node: Node, spent: Iterable[int] = ()) -> None:
-        self.node, first = node, node.outputs[0] if node.outputs else _NO_TENSOR
-        self.operator: Any = node.operator
-        self.runtime = node.operator if isinstance(node.operator, RuntimeStep) else None
-        self.heading = node.index, node.kind, first.index, first.name, ()
-        """The first fields of its `Layer`."""
-        self.reads = [tensor.index for tensor in node.inputs]
-        self.writes = list(enumerate(tensor.index for tensor in node.outputs))
-        self.spent = tuple(set(spent))
-        """The tensors that nothing reads after it."""
-        self.precedent: Precedent | None = None
 
 
 class Plan:
@@ -72,22 +39,19 @@ class Plan:
             self.settings = Settings(choice, int(acc_bits), mode, Overflow(overflow), keep_tensors)
             try:
                 with blaming(network.name):
-                    self.nodes = network.nodes(self.settings)
+                    self._body = self._whole(self.settings)
                 break
             except ProfileError as refusal:
                 refusals.append(refusal)
         else:
             raise refusals[-1]
+        self.nodes = list(self._body.rows())
+        """With those inside branches and loops, in the order of the report."""
         self.passed_over = str(refusals[0]) if refusals else None
         """Why the format's first profile was not taken, if none was asked for."""
         self.group_sizes: dict[object, tuple[int, int]] = {}
         """What earlier runs worked out, by the inputs' shapes."""
-        written = {t.index for node in self.nodes for t in node.outputs}
-        written |= {t.index for t in network.inputs}
-        read = (*(t for node in self.nodes for t in node.inputs), *network.outputs)
-        self.constants = [t for t in dict.fromkeys(read) if t.index not in written]
-        """Those that are an operand or an output."""
-        self._steps: dict[bool, list[PlanStep]] = {}
+        self._routines: dict[bool, Routine] = {}
 
     @property
     def runtime_nodes(self) -> list[tuple[Node, RuntimeStep]]:
@@ -98,31 +62,26 @@ class Plan:
         """Whether each inference depends on those before it."""
         return any(step.stateful for _, step in self.runtime_nodes)
 
-    def steps(self, group: Group, keep_tensors: bool) -> list[PlanStep]:
-        """An input of codes that was given as reals gets a quantizer of its own, as layer -1."""
-        network, settings = self.network, self.settings
-        if keep_tensors not in self._steps:
-            nodes = self.nodes
-            if keep_tensors != settings.keep_tensors and not network.static:
-                with blaming(network.name):
-                    nodes = network.nodes(replace(settings, keep_tensors=keep_tensors))
-            self._steps[keep_tensors] = _steps(nodes, network)
-        modes = settings.profile, settings.overflow
+    def routine(self, keep_tensors: bool) -> Routine:
+        if keep_tensors not in self._routines:
+            body = self._body
+            if keep_tensors != self.settings.keep_tensors and not self.network.static:
+                with blaming(self.network.name):
+                    body = self._whole(replace(self.settings, keep_tensors=keep_tensors))
+            self._routines[keep_tensors] = Routine(body)
+        return self._routines[keep_tensors]
+
+    def quantizers(self, group: Group) -> list[PlanStep]:
+        """An input of codes that was given as reals gets one of its own, as layer -1."""
+        modes = self.settings.profile, self.settings.overflow
         return [
             PlanStep(Node(-1, "QUANTIZE", Quantize(t.quantization(), *modes), (t,), (t,)))
-            for t in network.inputs
-            if group.values[t.index].dtype.kind == "f" and not t.type.startswith("float")
-        ] + self._steps[keep_tensors]
+            for t in self.network.inputs
+            if not t.type.startswith("float") and group.values[t.index].dtype.kind == "f"
+        ]
 
-
-def _steps(nodes: list[Node], network: Network) -> list[PlanStep]:
-    last_reader = {t.index: node for node in nodes for t in node.inputs}
-    for tensor in network.outputs:
-        last_reader.pop(tensor.index, None)
-    return [
-        PlanStep(node, (t.index for t in node.inputs if last_reader.get(t.index) is node))
-        for node in nodes
-    ]
+    def _whole(self, settings: Settings) -> Body:
+        return Body(self.network.nodes(settings), self.network.inputs, self.network.outputs)
 
 
 def _profiles(network: Network, asked: Profile | str | None) -> list[Profile]:

@@ -8,6 +8,8 @@ from ..arrays import Array
 from .workloads import Work
 
 _SUMMED = "macs cycles bytes_read bytes_written overflowed acc_overflowed mismatches"
+NOT_RUN = "not run"
+"""In place of where a layer ran, if it is in a branch or a loop that no sample entered."""
 
 
 @dataclass
@@ -42,6 +44,8 @@ class Layer:
 
     def include(self, other: "Layer") -> None:
         """Add the figures of the same layer on other samples."""
+        if self.on in (NOT_RUN, "model") and other.on not in (NOT_RUN, self.on):
+            self.on, self.shape = other.on, other.shape
         for name in _SUMMED.split():
             if getattr(other, name) is not None:
                 setattr(self, name, (getattr(self, name) or 0) + getattr(other, name))
@@ -86,7 +90,10 @@ class Run:
     layers: list[Layer] = field(default_factory=list)
     outputs: list[Array] = field(default_factory=list)
     tensors: dict[int, Array] = field(default_factory=dict)
-    """Each operator's every output, by its tensor's index."""
+    """Each operator's every output, by its tensor's index.
+
+    Of a branch it has those that every sample wrote, and of a loop's body none.
+    """
     mismatch: LayerMismatch | None = None
     differences: list[str] = field(default_factory=list)
     """Where these inputs would get another answer from the profile's runtime."""
@@ -117,9 +124,13 @@ class Run:
                 layer.find_utilization(other.cells)
         else:
             self.layers, self.cells = other.layers, other.cells
+        self.include_findings(other)
+        self.inferences += other.inferences
+
+    def include_findings(self, other: "Run") -> None:
+        """Add the figures that belong to no layer."""
         found = filter(None, (self.mismatch, other.mismatch))
         self.mismatch = min(found, key=lambda m: (m.layer, m.element), default=None)
         self.differences = list(dict.fromkeys(self.differences + other.differences))
         self.seconds += other.seconds
-        self.inferences += other.inferences
         self.checked += other.checked

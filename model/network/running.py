@@ -68,5 +68,6 @@ def run_plan(
     if whole.differences:
         whole.differences = list(dict.fromkeys(whole.differences))
     whole.outputs = [end_to_end(list(parts)) for parts in zip(*outputs, strict=True)]
-    whole.tensors = {i: end_to_end([part.pop(i) for part in tensors]) for i in list(tensors[0])}
+    of_all = [index for index in tensors[0] if all(index in part for part in tensors)]
+    whole.tensors = {i: end_to_end([part.pop(i) for part in tensors]) for i in of_all}
     return whole

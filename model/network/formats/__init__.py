@@ -23,8 +23,11 @@ _OTHER_FILES = {
 }
 
 
-def load_network(path: PathLike[str] | str) -> Network:
-    """A .tflite file, the same as a C array, or an .onnx file. `Plan` says whether it can run."""
+def load_network(path: PathLike[str] | str, *, whole_loops: bool = False) -> Network:
+    """A .tflite file, the same as a C array, or an .onnx file. `Plan` says whether it can run.
+
+    With `whole_loops`, each branch, loop and LSTM is one step of the runtime's, for compiling.
+    """
     path = file_path("path", path)
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
@@ -34,7 +37,7 @@ def load_network(path: PathLike[str] | str) -> Network:
             if not _is_tflite(head) and (what := _other_file(head)):
                 raise InputError(f"{path.name} is not a .tflite file or an .onnx file, but {what}")
             if path.suffix.lower() == ".onnx" and not _is_tflite(head):
-                network: Network = import_module(".onnx", __name__).read_onnx(path)
+                network: Network = import_module(".onnx", __name__).read_onnx(path, whole_loops)
                 return network
             source = looks_like_c(head) and (b"0x" in head or path.suffix.lower() in _C_SUFFIXES)
             contents = head + file.read() if _is_tflite(head) or source else head

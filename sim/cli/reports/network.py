@@ -6,6 +6,7 @@ from typing import Any
 
 from ....model.arrays import Array
 from ....model.network import Layer, Plan, Run
+from ....model.network.results import NOT_RUN
 from ..inputs.network import TestSet
 from ..options.engine import EngineFlags
 from .display import matrix_text, print_table, say
@@ -23,6 +24,7 @@ _REASONS_SHOWN = 3
 def describe_run(plan: Plan, test_set: TestSet, run: Run, predictions: Array) -> dict[str, Any]:
     """The report, as `--json` prints it."""
     settings, layers = plan.settings, run.layers
+    idle = {layer.index for layer in layers if layer.on == NOT_RUN}
     report: dict[str, Any] = {
         "network": plan.network.name,
         "samples": len(test_set.samples),
@@ -42,7 +44,7 @@ def describe_run(plan: Plan, test_set: TestSet, run: Run, predictions: Array) ->
             {"index": node.index, "operator": node.kind, "on": step.runtime}
             | {"has_macs": step.has_macs, "reason": step.reason or None}
             for node, step in plan.runtime_nodes
-            if step.runtime != "model"
+            if step.runtime != "model" and node.index not in idle
         ],
         "runtime_differences": run.differences,
         "predictions": predictions,
@@ -82,7 +84,8 @@ def show_run(report: dict[str, Any], run: Run, shared_out: bool = False) -> None
         f"codes {report['overflow']})"
     )
     runtimes = {layer["on"] for layer in report["runtime_layers"]}
-    cells = zip(*(_row(layer, layer.on not in runtimes) for layer in run.layers), strict=True)
+    ran = [layer for layer in run.layers if layer.on != NOT_RUN]
+    cells = zip(*(_row(layer, layer.on not in runtimes) for layer in ran), strict=True)
     filled = {name: column for name, column in zip(_COLUMNS, cells, strict=True) if any(column)}
     print_table(title, list(filled), zip(*filled.values(), strict=True), left=3)
     predictions = report["predictions"]
@@ -134,6 +137,10 @@ def _remarks(report: dict[str, Any], shared_out: bool) -> list[str]:
         lines.append(
             f"The MACs of {multiplying:,} of them are not counted, and the accumulator flags do "
             "not apply to those."
+        )
+    if idle := sum(layer["on"] == NOT_RUN for layer in report["layers"]):
+        lines.append(
+            f"No sample entered the branches or loops that hold {_counted(idle, 'layer')}."
         )
     if report["stateful"] and report["samples"] > 1:
         alone = ", so one process ran them all" if shared_out else ""

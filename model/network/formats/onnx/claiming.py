@@ -8,30 +8,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, NodeProto, helper, numpy_helper
+from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 from ...graph import CODE_TYPES
-from .protos import attributes, inputs, kinds, reads, type_name, writers
+from .protos import MICROSOFT, attributes, graphs_in, inputs, kinds, reads, type_name, writers
 
 OURS = "qmac"
 PRODUCTS = ("ConvInteger", "MatMulInteger", "QGemm", "QLinearConv", "QLinearMatMul")
 FUSED_PRODUCTS = ("DynamicQuantizeMatMul", "MatMulIntegerToFloat", "QAttention")
 QUANTIZERS = ("DynamicQuantizeLinear", "QuantizeLinear")
-_MICROSOFT = "com.microsoft"
-_KNOWN_DOMAINS = ("", "ai.onnx", _MICROSOFT)
+_KNOWN_DOMAINS = ("", "ai.onnx", MICROSOFT)
 
 Nodes = Iterator[NodeProto]
-
-
-def claim(graph: GraphProto, original: GraphProto) -> list[NodeProto]:
-    """The nodes of `graph` in order. Tensors that come to light get their names in `original`.
-
-    A constant that the new nodes need is added to `graph`.
-    """
-    claimer = _Claimer(graph, original)
-    nodes = [part for node in graph.node for part in claimer.product(node)]
-    operands = {name for node in nodes if node.domain == OURS for name in node.input}
-    return [claimer.conversion(node, operands) for node in nodes]
 
 
 def _ours(kind: str, reading: Sequence[str], writing: Sequence[str], **settings: Any) -> NodeProto:
@@ -44,26 +32,43 @@ def _as_ours(node: NodeProto) -> NodeProto:
     return ours
 
 
-class _Claimer:
-    def __init__(self, graph: GraphProto, original: GraphProto) -> None:
-        self.graph, self.writer, self.first_writer = (
-            graph,
-            writers(graph.node),
-            writers(original.node),
-        )
-        self.constants = {tensor.name: tensor for tensor in graph.initializer}
+class Claimer:
+    """For one graph. Tensors that come to light get their names in the file, if they have any."""
+
+    def __init__(self, graph: GraphProto, around: "GraphProto | Claimer") -> None:
+        """`around` is the file's graph, or for a body the claimer of the graph that has it."""
+        self.graph, self.writer = graph, writers(graph.node)
+        self.constants: dict[str, TensorProto] = {
+            tensor.name: tensor for tensor in graph.initializer
+        }
         self.given = {entry.name for entry in graph.input}
         self.results = {entry.name for entry in graph.output}
-        self.taken = {*self.writer, *self.constants, *self.given}
+        self.taken: set[str] = {*self.writer, *self.constants, *self.given}
         declared = (*graph.value_info, *graph.input, *graph.output)
-        self.types = {entry.name: entry.type.tensor_type.elem_type for entry in declared}
+        self.types: dict[str, int] = {
+            entry.name: entry.type.tensor_type.elem_type for entry in declared
+        }
         self.types |= {name: tensor.data_type for name, tensor in self.constants.items()}
         self.rounded: set[str] = set()
-        """The tensors on which a later quantizer depends."""
+        """The tensors on which a later quantizer may depend."""
+        if isinstance(around, Claimer):
+            self.first_writer: dict[str, NodeProto] = around.first_writer
+            visible = {k: v for k, v in around.constants.items() if k not in self.taken}
+            self.constants, self.types = visible | self.constants, around.types | self.types
+            self.taken |= around.taken
+            self.rounded |= self.results
+        else:
+            self.first_writer = writers(node for part in graphs_in(around) for node in part.node)
         for node in reversed(graph.node):
             quantizes = any("Quantize" in kind for kind in kinds([node]))
             if quantizes or not self.rounded.isdisjoint(node.output):
                 self.rounded.update(reads(node))
+
+    def nodes(self) -> list[NodeProto]:
+        """The graph's, in order. A constant that the new ones need is added to `constants`."""
+        nodes = [part for node in self.graph.node for part in self.product(node)]
+        operands = {name for node in nodes if node.domain == OURS for name in node.input}
+        return [self.conversion(node, operands) for node in nodes]
 
     def product(self, node: NodeProto) -> Nodes:
         kind = node.op_type if node.domain in _KNOWN_DOMAINS and node.output else ""
@@ -164,9 +169,9 @@ class _Claimer:
         if identity not in self.taken:
             self.taken.add(identity)
             for name, values in ((identity, np.eye(width)), (zeros, np.zeros(width))):
-                self.graph.initializer.append(numpy_helper.from_array(values.astype("f4"), name))
+                self.constants[name] = numpy_helper.from_array(values.astype("f4"), name)
         reading = [projected, identity, zeros, mask, past]
-        rest = helper.make_node("Attention", reading, node.output, domain=_MICROSOFT)
+        rest = helper.make_node("Attention", reading, node.output, domain=MICROSOFT)
         rest.attribute.extend(node.attribute)
         yield rest
 

@@ -8,6 +8,7 @@ from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 from ....arrays import Array
 from ....errors import InputError
 
+MICROSOFT = "com.microsoft"
 # The types that ONNX Runtime can hand over as arrays of numbers, by NumPy's names.
 TYPES: dict[int, str] = {
     TensorProto.FLOAT: "float32",
@@ -47,7 +48,7 @@ def inputs(node: NodeProto, count: int) -> list[str]:
 def reads(node: NodeProto) -> list[str]:
     """Its inputs, and the tensors from outside that its branches or its loop's body use."""
     names = list(filter(None, node.input))
-    for graph in _subgraphs(node):
+    for graph in subgraphs(node):
         own = {entry.name for entry in graph.input} | {entry.name for entry in graph.initializer}
         own |= {name for inner in graph.node for name in inner.output}
         used = [name for inner in graph.node for name in reads(inner)]
@@ -67,9 +68,17 @@ def kinds(nodes: Iterable[NodeProto]) -> Iterator[str]:
     """The operators of `nodes` and of all that is nested in them."""
     for node in nodes:
         yield node.op_type
-        for graph in _subgraphs(node):
+        for graph in subgraphs(node):
             yield from kinds(graph.node)
 
 
-def _subgraphs(node: NodeProto) -> list[GraphProto]:
+def subgraphs(node: NodeProto) -> list[GraphProto]:
     return [entry.g for entry in node.attribute if entry.HasField("g")]
+
+
+def graphs_in(graph: GraphProto) -> Iterator[GraphProto]:
+    """Itself, and all that are nested in it."""
+    yield graph
+    for node in graph.node:
+        for inner in subgraphs(node):
+            yield from graphs_in(inner)

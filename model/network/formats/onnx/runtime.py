@@ -16,6 +16,8 @@ from ...operators import RuntimeStep
 from . import INSTALL
 from .claiming import FUSED_PRODUCTS, PRODUCTS
 from .protos import TYPES, kinds, writes
+from .resizing import follow_layout, interpolations
+from .rewriting import NO_MACS
 
 INTEGER_MACS = {*PRODUCTS, *FUSED_PRODUCTS, "DynamicQuantizeLSTM", "MatMulInteger16", "MatMulNBits"}
 _MAC_WORDS = ("Attention", "Conv", "Einsum", "Gemm", "GRU", "LSTM", "MatMul", "MoE", "RNN")
@@ -40,8 +42,18 @@ def graph_that_runs(model: ModelProto) -> ModelProto:
     That is where DequantizeLinear, Conv and QuantizeLinear become one QLinearConv, and where float
     operators are fused. Both change results, so qmac follows the runtime and does not guess.
     """
+    resizes = interpolations(model.graph)
+    for number, node in enumerate(resizes):
+        node.name = f"qmac's Resize {number}"  # by which to know it again
+    rewritten = _rewritten(model, moving_channels=False)
+    if resizes:
+        follow_layout(rewritten.graph, _rewritten(model, moving_channels=True).graph)
+    return rewritten
+
+
+def _rewritten(model: ModelProto, moving_channels: bool) -> ModelProto:
     with TemporaryDirectory(prefix="qmac-") as folder:
-        options = _options(fusing=True)
+        options = _options(fusing=True, moving_channels=moving_channels)
         options.optimized_model_filepath = str(Path(folder, "rewritten.onnx"))
         # Without this, x86 leaves some int8 layers in float and makes the rest uint8.
         options.add_session_config_entry("session.qdqisint8allowed", "1")
@@ -63,7 +75,7 @@ class RuntimeGraph:
         constants: Iterable[TensorProto],
     ) -> None:
         self.operands = list(operands)
-        inside = set(kinds(nodes))
+        inside = set(kinds(node for node in nodes if node.doc_string != NO_MACS))
         self.has_macs = any(word in kind for kind in inside for word in _MAC_WORDS)
         self.has_integer_macs = not INTEGER_MACS.isdisjoint(inside)
         declared = [
@@ -106,20 +118,21 @@ class OnnxRuntimeStep(RuntimeStep):
         feeds = dict(zip(self.subgraph.operands, operands))  # noqa: B905 (strict is slow)
         session = self.subgraph.session
         try:
-            outputs: list[Array] = session.run(self.wanted, feeds)
+            outputs: list[Array] = session.run(self.wanted, feeds) if self.wanted else []
             return outputs
         except Exception as error:
             raise _refusal("cannot compute it", error) from error
 
 
-def _options(fusing: bool) -> Any:
+def _options(fusing: bool, moving_channels: bool = False) -> Any:
     import onnxruntime
 
     _share_one_arena()
     options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
     options.graph_optimization_level = levels.ORT_ENABLE_ALL if fusing else levels.ORT_DISABLE_ALL
-    # This one only moves the axes of integer tensors, which would lose them their names.
-    options.add_session_config_entry("optimization.disable_specified_optimizers", "NhwcTransformer")
+    if not moving_channels:  # which would lose the integer tensors their names
+        entry = "optimization.disable_specified_optimizers"
+        options.add_session_config_entry(entry, "NhwcTransformer")
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # each error also comes as an exception
     options.add_session_config_entry("session.use_env_allocators", "1")

@@ -54,6 +54,18 @@ class Graph:
         product = self.MatMul(x, self.weights(inputs, outputs, fan_in=inputs))
         return self.Add(product, self.weights(outputs, fan_in=50))
 
+    def body(self, write, *types):
+        """A subgraph with inputs of these (dtype, shape). `write` takes them, and gives outputs.
+
+        Its constants go to the outermost graph, as they do in Optimum's merged decoders.
+        """
+        around, self.nodes, self.inputs = (self.nodes, self.inputs), [], []
+        given = [self.input(shape, type, f"in{next(self.numbers)}") for type, shape in types]
+        declared = [onnx.ValueInfoProto(name=name) for name in write(*given)]
+        graph = helper.make_graph(self.nodes, "body", self.inputs, declared)
+        self.nodes, self.inputs = around
+        return graph
+
     def model(self, *outputs):
         declared = [onnx.ValueInfoProto(name=name) for name in outputs]
         graph = helper.make_graph(self.nodes, "test", self.inputs, declared, self.constants)

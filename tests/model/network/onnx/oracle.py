@@ -37,7 +37,7 @@ def infer(runtime, inputs, stacked=False):
     names = [x.name for x in runtime.get_inputs()]
     results = [
         runtime.run(
-            None, dict(zip(names, (x if stacked else x[None] for x in sample), strict=True))
+            None, dict(zip(names, (x[...] if stacked else x[None] for x in sample), strict=True))
         )
         for sample in zip(*inputs, strict=True)
     ]

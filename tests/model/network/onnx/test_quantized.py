@@ -86,16 +86,43 @@ def test_fused_attention_multiplies_its_integers_in_qmac(tmp_path, unidirectiona
     ]
 
 
-def test_a_runtime_layer_that_multiplies_is_not_counted_as_ours(tmp_path):
-    def recurrent(g):
-        x = g.Transpose(g.input([1, 5, 4]), perm=[1, 0, 2])
-        y = g.LSTM(x, g.weights(1, 24, 4), g.weights(1, 24, 6), hidden_size=6)
-        return [g.dense(y, 6, 3)], [(5, 4)]
+@pytest.mark.parametrize("mode", ["QDQ", "QOperator"])
+def test_a_runtime_layer_that_multiplies_is_not_counted_as_ours(tmp_path, mode):
+    """ONNX Runtime has no integer kernel for ConvTranspose."""
 
-    run, _ = require_agreement(*quantized(tmp_path, recurrent, "dynamic"))
-    [lstm] = [layer for layer in run.layers if "LSTM" in layer.operator]
-    assert (lstm.operator, lstm.on, lstm.macs) == ("DynamicQuantizeLSTM", "onnxruntime", 0)
-    assert [layer.macs for layer in products(run)] == [3 * 5 * 6 * 3]
+    def decoder(g):
+        x = g.ConvTranspose(g.input(["N", 3, 4, 4]), g.weights(3, 4, 2, 2), strides=[2, 2])
+        return [g.conv(x, 2, 4, 1, 1)], [(3, 4, 4)]
+
+    path, inputs = quantized(tmp_path, decoder, mode)
+    run, _ = require_agreement(path, inputs)
+    [theirs] = [layer for layer in run.layers if "ConvTranspose" in layer.operator]
+    assert (theirs.on, theirs.macs) == ("onnxruntime", 0)
+    assert [node.index for node, step in Plan(path).runtime_nodes if step.has_macs] == [
+        theirs.index
+    ]
+    assert [layer.macs for layer in products(run)] == [3 * 8 * 8 * 4 * 2]
+
+
+@pytest.mark.parametrize("interpolation", ["linear", "cubic"])
+@pytest.mark.parametrize("x", ["uint8", "int8"])
+@pytest.mark.parametrize("mode", ["QDQ", "QOperator"])
+@pytest.mark.parametrize("extent", ["scales", "sizes"])
+def test_resize_between_convolutions(tmp_path, mode, x, interpolation, extent):
+    """The runtime runs it with the channels last, by kernels that round in their own way."""
+
+    def network(g):
+        y, scales = g.conv(g.input(["N", 3, 12, 12]), 4, 3, 3, 3), np.float32([1, 1, 1.7, 1.3])
+        if extent == "sizes":
+            sizes = g.Concat(g.Shape(g.inputs[0].name, end=1), [4, 17, 13], axis=0)
+            y = g.Resize(y, "", "", sizes, mode=interpolation)
+        else:
+            y = g.Resize(y, "", scales, mode=interpolation)
+        return [g.conv(y, 2, 4, 1, 1)], [(3, 12, 12)]
+
+    path, inputs = quantized(tmp_path, network, mode, x, opset=18)
+    [expected] = infer(session(str(path), x == "int8"), inputs).values()
+    np.testing.assert_array_equal(run_network(path, inputs[0]).output, expected[:, 0])
 
 
 def unrounded(g, kind, then):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from qmac.model import InputError
-from qmac.model.network import Plan, Samples, run_plan
+from qmac.model.network import Plan, run_plan
 from qmac.model.network.compiled import load_if_worth
 from tests.model.network.onnx.builder import Graph, audio, cnn, quantized, transformer
 
@@ -23,8 +23,7 @@ def run_warm(path, warming, inputs, **settings):
     assert ours.tensors.keys() == expected.tensors.keys()
     for index, values in expected.tensors.items():
         np.testing.assert_array_equal(ours.tensors[index], values, strict=True)
-    group = next(Samples(warm.network, inputs if len(inputs) > 1 else inputs[0]).groups(1))
-    own = [step for step in warm.steps(group, True) if not step.runtime]
+    own = [step for step in warm.routine(True).steps if not step.runtime]
     return [step.node.kind for step in own if not step.precedent.shortcut], ours
 
 
