@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ....model import MatmulJob
+from ....model.arrays import Array
 from ....model.lectures import matmul_example
 from ....rtl.ports import Top
 from ....tb.stimulus.scenarios import scenarios
@@ -16,7 +17,7 @@ from ...tools.launch import SIMULATORS
 from ...verify.lectures import work_lectures
 from .. import options
 from ..options.engine import WAVES_FOLDER, EngineFlags, Verdict, engine_flags
-from ..reports.display import matrix_text, print_table, say, this_command
+from ..reports.display import print_table, say, this_command
 from ..reports.lectures import show_lectures
 
 
@@ -33,13 +34,13 @@ def command(seed: int, where: EngineFlags, cocotb: bool, as_json: bool) -> None:
         benches = [row for top in Top for row in _bench(engine, top, seed)]
         client = (cocotb or where.on == "icarus") and _client(engine, seed, where.waves)
 
-    npu = None if where.rtl else _on_npu(where)
+    npu_sums, npu = (None, None) if where.rtl else _on_npu(where)
     verdict.lines += [
         (False, f"MISMATCH: {name} differs from the lecture.") for name in lectures.wrong
     ]
     verdict.lines += [line for line in (client, npu) if line]
     if not as_json:
-        show_lectures(lectures)
+        show_lectures(lectures, npu_sums)
         title = f"Random tensors, seed {seed}, on {engine.build}"
         print_table(title, list(benches[0]), [list(row.values()) for row in benches], left=2)
         for top in engine.hardware.own_tops:
@@ -67,18 +68,16 @@ def _bench(engine: RtlEngine, top: Top, seed: int) -> list[dict[str, Any]]:
     return rows
 
 
-def _on_npu(where: EngineFlags) -> tuple[bool, str]:
-    """The lecture's matmul on the default NPU, which reads it from memory."""
+def _on_npu(where: EngineFlags) -> tuple[Array, tuple[bool, str]]:
+    """The accumulators of the lecture's matmul on the default NPU, and whether they are right."""
     printed = matmul_example().printed
     with NpuEngine(where.on, waves=WAVES_FOLDER if where.waves else None) as npu:
         [result] = npu.run([MatmulJob(printed["x_codes"], printed["w_codes"])])
-    right = not npu.scoreboard.failures and result.y.tolist() == printed["accumulators"]
-    if not right:
-        return False, f"MISMATCH: the NPU gives {result.y.tolist()} for the lecture's matmul."
-    return True, (
-        f"The NPU reads the lecture's matmul from memory, and gives its accumulators in "
-        f"{result.cycles} cycles:\n{matrix_text(result.y)}"
-    )
+    if npu.scoreboard.failures or result.y.tolist() != printed["accumulators"]:
+        line = False, f"MISMATCH: the NPU gives {result.y.tolist()} for the lecture's matmul."
+    else:
+        line = True, f"So does the NPU, on the lecture's matmul in memory: {result.cycles} cycles."
+    return result.y, line
 
 
 def _client(engine: RtlEngine, seed: int, waves: bool) -> tuple[bool, str]:

@@ -13,7 +13,7 @@ from .display import print_table, say
 _SIDES = ("lecture", "model", "RTL")
 
 
-def show_lectures(worked: WorkedLectures) -> None:
+def show_lectures(worked: WorkedLectures, npu_sums: Array | None) -> None:
     ranges = [q for q in worked.quantizations if "range" in q.example.printed]
     tensors = [q for q in worked.quantizations if q not in ranges]
     print_table(
@@ -28,7 +28,7 @@ def show_lectures(worked: WorkedLectures) -> None:
         [row for q in tensors for row in _tensor_rows(q)],
         left=3,
     )
-    _show_matmul(worked.model_matmul, worked.rtl_matmul)
+    _show_matmul(worked.model_matmul, worked.rtl_matmul, npu_sums)
 
 
 def _reals(worked: WorkedQuantization, codes: Array) -> Array:
@@ -67,7 +67,7 @@ def _tensor_rows(worked: WorkedQuantization) -> list[tuple[str, str, str, str]]:
     ]
 
 
-def _show_matmul(model: RealMatmul, rtl: RealMatmul) -> None:
+def _show_matmul(model: RealMatmul, rtl: RealMatmul, npu_sums: Array | None) -> None:
     example = matmul_example()
     printed = example.printed
     stages = [
@@ -80,12 +80,14 @@ def _show_matmul(model: RealMatmul, rtl: RealMatmul) -> None:
             for r, *cs in zip(reals, *codes, strict=True)
         ]
         print_table(f"The matmul: {title}", ["reals", *_SIDES], rows)
-    for title, style, *sides in [
-        ("accumulators", "6d", printed["accumulators"], model.result.y, rtl.result.y),
-        ("dequantized", "7.2f", printed["dequantized"], model.dequantized, rtl.dequantized),
+    sums = [printed["accumulators"], model.result.y, rtl.result.y]
+    products = [printed["dequantized"], model.dequantized, rtl.dequantized]
+    for title, style, sides in [
+        ("accumulators", "6d", sums if npu_sums is None else [*sums, npu_sums]),
+        ("dequantized", "7.2f", products),
     ]:
-        rows = [tuple(_row(side, str(style)) for side in row) for row in zip(*sides, strict=True)]
-        print_table(f"The matmul: {title}", _SIDES, rows)
+        rows = [tuple(_row(side, style) for side in row) for row in zip(*sides, strict=True)]
+        print_table(f"The matmul: {title}", (*_SIDES, "NPU")[: len(sides)], rows)
     inverse = 1 / (float(rtl.x_quantization.scale) * float(rtl.w_quantization.scale))
     exact = example.x.astype(np.float64) @ example.w
     say(

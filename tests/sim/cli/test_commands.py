@@ -16,11 +16,10 @@ def test_sim_shows_the_lectures_and_agrees(qmac):
     lines = [line.split() for line in qmac("sim").stdout.splitlines()]
     assert ["3.00", "1", "1", "1", "2.133"] in lines
     assert ["3.00", "-2", "-2", "-2", "-1.067"] in lines
-    assert ["3915", "-5064", "5790"] * 3 in lines
+    assert ["3915", "-5064", "5790"] * 4 in lines
     assert sum(line[-1:] == ["0.060013"] for line in lines) == 3
-    assert "cocotbext-axi." in lines[-10]
-    assert "NPU" in lines[-9]
-    assert lines[-5] == ["[", "3915", "-5064", "5790]"]
+    assert "cocotbext-axi." in lines[-2]
+    assert "NPU," in lines[-1]
 
 
 @pytest.mark.parametrize("name", COMMANDS)
