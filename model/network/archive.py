@@ -15,7 +15,7 @@ from .grouping import require_alike
 _CHUNK_BYTES = 1 << 20
 
 
-class _Place(NamedTuple):
+class _Stretch(NamedTuple):
     start: int
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
@@ -30,7 +30,7 @@ class Archive:
 
     def __init__(self, scratch: IO[bytes], inferences: int) -> None:
         self._scratch, self._inferences = scratch, inferences
-        self._places: dict[str, _Place] = {}
+        self._places: dict[str, _Stretch] = {}
         self._end = self._done = 0
 
     def add(self, tensors: Mapping[str, Array], inferences: int) -> None:
@@ -41,7 +41,7 @@ class Archive:
         for name, values in tensors.items():
             rows = len(values) // inferences * self._inferences
             if name not in self._places:
-                self._places[name] = _Place(self._end, (rows, *values.shape[1:]), values.dtype)
+                self._places[name] = _Stretch(self._end, (rows, *values.shape[1:]), values.dtype)
                 self._end += self._places[name].size
             place = self._places[name]
             require_alike(place.shape, (rows, *values.shape[1:]))

@@ -23,7 +23,7 @@ from .ops.mac_layers import Depthwise, MacLayer
 from .plan import Plan
 from .results import Layer, Run
 from .routine import PlanStep, Precedent, Routine
-from .samples import Group, Samples
+from .samples import InferenceGroup, Samples
 from .scoring import compare
 from .workloads import work_of
 
@@ -70,10 +70,10 @@ class GroupRunner:
         on_engine, on_model = (min(most, size) for size in plan.group_sizes[shapes])
         return on_engine if self.engine else on_model, on_engine
 
-    def groups(self, samples: Samples) -> Iterator[Group]:
+    def groups(self, samples: Samples) -> Iterator[InferenceGroup]:
         return samples.groups(*self.group_sizes(samples))
 
-    def runs(self, groups: Iterable[Group], inferences: int) -> Iterator[Run]:
+    def runs(self, groups: Iterable[InferenceGroup], inferences: int) -> Iterator[Run]:
         """The first group shows whether the rest of the `inferences` pay for compiled loops."""
         load_if_worth(0)
         started = time.perf_counter()
@@ -85,7 +85,7 @@ class GroupRunner:
         if not self.engine:
             expect_more(time.perf_counter() - started)
 
-    def run(self, group: Group) -> Run:
+    def run(self, group: InferenceGroup) -> Run:
         """The group's own figures and arrays. State carries over, unless it is the first."""
         started, routine = time.perf_counter(), self.plan.routine(self.keep_tensors)
         run, values = Run(inferences=len(group), cells=self._cells), dict(group.values)
@@ -98,7 +98,7 @@ class GroupRunner:
         self,
         routine: Routine,
         values: dict[int, Array],
-        group: Group,
+        group: InferenceGroup,
         run: Run,
         first: Sequence[PlanStep] = (),
     ) -> list[Array]:
@@ -131,7 +131,7 @@ class GroupRunner:
         step: PlanStep,
         operands: list[Array],
         values: dict[int, Array],
-        group: Group,
+        group: InferenceGroup,
         run: Run,
     ) -> Sequence[Array]:
         """A layer of a body has one row, for all the times that it runs."""
@@ -155,7 +155,7 @@ class GroupRunner:
         return written
 
     def _in_qmac(
-        self, step: PlanStep, operands: list[Array], layer: Layer, group: Group, run: Run
+        self, step: PlanStep, operands: list[Array], layer: Layer, group: InferenceGroup, run: Run
     ) -> Sequence[Array]:
         # Only the shapes decide the MACs, and the calls that an engine would get.
         case, known = (group.on_engine, [x.shape for x in operands]), step.precedent
@@ -188,7 +188,12 @@ class GroupRunner:
         return (y, *others) if others else (y,)
 
     def _in_runtime(
-        self, step: RuntimeStep, operands: list[Array], layer: Layer, group: Group, run: Run
+        self,
+        step: RuntimeStep,
+        operands: list[Array],
+        layer: Layer,
+        group: InferenceGroup,
+        run: Run,
     ) -> Sequence[Array]:
         layer.on = step.runtime
         if group.first == 0:
@@ -201,7 +206,7 @@ class GroupRunner:
         return [stacked(each) for each in zip(*results, strict=True)]
 
     def _call_by_call(
-        self, operator: Any, operands: list[Array], layer: Layer, group: Group, run: Run
+        self, operator: Any, operands: list[Array], layer: Layer, group: InferenceGroup, run: Run
     ) -> tuple[Computed, list[Call]]:
         """The usual way, in which an engine's output takes the place of the model's."""
         calls, assemble = expansion = expand(operator, operands)

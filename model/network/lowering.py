@@ -40,7 +40,7 @@ class Lowered(NamedTuple):
     """From the job's codes or flags to the layer's output in order."""
 
 
-class _Lowering(NamedTuple):
+class _JobTemplate(NamedTuple):
     """All that does not depend on the input's values, so that a layer is checked only once."""
 
     like: MatmulJob
@@ -49,7 +49,7 @@ class _Lowering(NamedTuple):
     arrange: Callable[[Array], Array] = np.asarray
 
 
-_lowerings = WeakKeyDictionary[MacLayer, dict[object, _Lowering]]()
+_lowerings = WeakKeyDictionary[MacLayer, dict[object, _JobTemplate]]()
 
 
 def lower(operator: Operator, x: Array, array: ArraySize | None) -> Lowered | None:
@@ -80,14 +80,14 @@ def matmul_shapes(work: Workload, array: ArraySize) -> list[tuple[int, int, int]
     return [(images * rows * per_row, depth, columns)] * work.groups
 
 
-def _lowering(layer: MacLayer, x: Array, array: ArraySize | None) -> _Lowering:
+def _lowering(layer: MacLayer, x: Array, array: ArraySize | None) -> _JobTemplate:
     if isinstance(layer, Depthwise):
         return _lower_depthwise(layer, as_images(x), array)
     w, groups = layer.w.reshape(layer.depth, layer.channels), getattr(layer, "groups", 1)
     rows = prod(layer.output_shape(x.shape)[:-1])
     job = _job(layer, np.broadcast_to(x.dtype.type(0), (groups, rows, layer.depth)), w)
     if not isinstance(layer, Convolution):
-        return _Lowering(job, np.asarray)
+        return _JobTemplate(job, np.asarray)
     window, fill = layer.window, layer.x_zero_point
 
     def rows_of(x: Array) -> Array:
@@ -95,7 +95,7 @@ def _lowering(layer: MacLayer, x: Array, array: ArraySize | None) -> _Lowering:
         windows = window.over(window.pad(as_images(x), fill))
         return windows.reshape(*windows.shape[:5], groups, -1).transpose(5, 0, 1, 2, 3, 4, 6)
 
-    return _Lowering(job, rows_of)
+    return _JobTemplate(job, rows_of)
 
 
 def _job(layer: MacLayer, x: Array, w: Array, channels: Array | None = None) -> MatmulJob:
@@ -113,7 +113,7 @@ def _job(layer: MacLayer, x: Array, w: Array, channels: Array | None = None) -> 
     return kind(x, w, layer.x_zero_point, *rest, layer.acc_bits, layer.acc_overflow)
 
 
-class _Run(NamedTuple):
+class _PatchSide(NamedTuple):
     """Neighbouring outputs along one axis, which go side by side in the array's columns."""
 
     outputs: int
@@ -126,7 +126,7 @@ class _Run(NamedTuple):
     """For each of `cells` and each output, the tap that reads the cell, or -1."""
 
     @classmethod
-    def of(cls, slide: Slide, size: int, outputs: int) -> "_Run":
+    def of(cls, slide: Slide, size: int, outputs: int) -> "_PatchSide":
         reads = np.arange(outputs)[:, None] * slide.stride + np.arange(slide.taps) * slide.dilation
         runs, cells = ceil(slide.outputs(size) / outputs), np.unique(reads)
         if runs == 1:
@@ -142,13 +142,13 @@ class _Run(NamedTuple):
 @lru_cache(1024)
 def _best_patch(
     window: Window, shape: tuple[int, ...], multiplier: int, array: ArraySize | None
-) -> tuple[_Run, _Run]:
+) -> tuple[_PatchSide, _PatchSide]:
     """The patch of outputs, down and across, that takes the fewest cycles."""
     images, height, width = shape
     if array is None:
-        return _Run.of(window.down, height, 1), _Run.of(window.across, width, 1)
+        return _PatchSide.of(window.down, height, 1), _PatchSide.of(window.across, width, 1)
 
-    def cycles(patch: tuple[_Run, _Run]) -> int:
+    def cycles(patch: tuple[_PatchSide, _PatchSide]) -> int:
         down, across = patch
         depth = len(down.cells) * len(across.cells)
         columns = down.outputs * across.outputs * multiplier
@@ -157,14 +157,14 @@ def _best_patch(
         return ceil(images * down.runs * across.runs / array.rows) * strip
 
     downs, acrosses = (
-        [_Run.of(slide, size, n + 1) for n in range(min(slide.outputs(size), array.cols))]
+        [_PatchSide.of(slide, size, n + 1) for n in range(min(slide.outputs(size), array.cols))]
         for slide, size in zip(window, (height, width), strict=True)
     )
     fitting = ((d, a) for d, a in product(downs, acrosses) if d.outputs * a.outputs <= array.cols)
     return min(fitting, key=cycles)
 
 
-def _lower_depthwise(layer: Depthwise, images: Array, array: ArraySize | None) -> _Lowering:
+def _lower_depthwise(layer: Depthwise, images: Array, array: ArraySize | None) -> _JobTemplate:
     """A matmul for each input channel. Its rows are patches, and its columns a patch's outputs.
 
     k runs over the cells under a patch, row by row, with weight 0 where an output does not read
@@ -197,4 +197,4 @@ def _lower_depthwise(layer: Depthwise, images: Array, array: ArraySize | None) -
         return whole[:, :height, :width]
 
     x = np.broadcast_to(images.dtype.type(0), (channels, count * down.runs * across.runs, depth))
-    return _Lowering(_job(layer, x, w, columns.ravel()), rows_of, arrange)
+    return _JobTemplate(_job(layer, x, w, columns.ravel()), rows_of, arrange)

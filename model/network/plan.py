@@ -11,7 +11,7 @@ from .graph import Body, Network, Node, ProfileError, blaming
 from .operators import RuntimeStep
 from .ops.elementwise import Quantize
 from .routine import PlanStep, Routine
-from .samples import Group
+from .samples import InferenceGroup
 from .settings import Settings
 
 
@@ -71,7 +71,7 @@ class Plan:
             self._routines[keep_tensors] = Routine(body)
         return self._routines[keep_tensors]
 
-    def quantizers(self, group: Group) -> list[PlanStep]:
+    def quantizers(self, group: InferenceGroup) -> list[PlanStep]:
         """An input of codes that was given as reals gets one of its own, as layer -1."""
         modes = self.settings.profile, self.settings.overflow
         return [

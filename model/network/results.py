@@ -7,7 +7,6 @@ import numpy as np
 from ..arrays import Array
 from .workloads import Work
 
-_SUMMED = "macs cycles bytes_read bytes_written overflowed acc_overflowed mismatches"
 NOT_RUN = "not run"
 """In place of where a layer ran, if it is in a branch or a loop that no sample entered."""
 
@@ -46,11 +45,16 @@ class Layer:
         """Add the figures of the same layer on other samples."""
         if self.on in (NOT_RUN, "model") and other.on not in (NOT_RUN, self.on):
             self.on, self.shape = other.on, other.shape
-        for name in _SUMMED.split():
+        self.macs += other.macs
+        self.overflowed += other.overflowed
+        self.acc_overflowed += other.acc_overflowed
+        self.mismatches += other.mismatches
+        for name in ("cycles", "bytes_read", "bytes_written"):
             if getattr(other, name) is not None:
                 setattr(self, name, (getattr(self, name) or 0) + getattr(other, name))
-        for name in ("acc_bits_needed", "acc_bits_safe"):
-            setattr(self, name, max(getattr(self, name) or 0, getattr(other, name) or 0) or None)
+        if other.acc_bits_safe:
+            self.acc_bits_needed = max(self.acc_bits_needed or 0, other.acc_bits_needed or 0)
+            self.acc_bits_safe = max(self.acc_bits_safe or 0, other.acc_bits_safe)
         more = {calls: self.work.get(calls, 0) + times for calls, times in other.work.items()}
         self.work = self.work | more  # not in place, since the plan keeps the first for later runs
 

@@ -22,7 +22,7 @@ Inputs = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class InferenceGroup:
     """Inferences that go through a network together."""
 
     first: int
@@ -79,14 +79,14 @@ class Samples:
         self.inferences = min(self.inferences, math.ceil(samples / self.batch))
         self.values = {index: array[: self.inferences] for index, array in self.values.items()}
 
-    def groups(self, size: int, on_engine: int | None = None) -> Iterator[Group]:
+    def groups(self, size: int, on_engine: int | None = None) -> Iterator[InferenceGroup]:
         """Each is converted only when it is wanted, so the samples may lie in a mapped file."""
         for first in range(0, self.inferences, size):
             values = {
                 index: _converted(array[first : first + size], self._types[index])
                 for index, array in self.values.items()
             }
-            yield Group(first, values, self.batch, on_engine or size)
+            yield InferenceGroup(first, values, self.batch, on_engine or size)
             for array in self.values.values():
                 _release(array)
 

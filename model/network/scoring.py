@@ -7,12 +7,12 @@ from ..comparison import first_mismatch
 from .offload import FLAGS, Offloaded
 from .operators import Computed, Expansion, count
 from .results import Layer, LayerMismatch
-from .samples import Group
+from .samples import InferenceGroup
 
 
 def compare(
     layer: Layer,
-    group: Group,
+    group: InferenceGroup,
     expansion: Expansion,
     model: list[Computed],
     done: Offloaded,

@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from ...model.network import Plan, Run, Samples
 from ...model.network.group_runner import GroupRunner
-from ...model.network.samples import Group
+from ...model.network.samples import InferenceGroup
 from .workers import Workers
 
 EngineFactory = Callable[[], AbstractContextManager[Any]]
@@ -42,7 +42,7 @@ class EngineTotals:
 
 
 @dataclass(frozen=True)
-class _Work:
+class _GroupWork:
     """What is the same for all tasks of a run."""
 
     name: str
@@ -51,7 +51,7 @@ class _Work:
     factory: EngineFactory | None
     inferences: int
 
-    def __call__(self, group: Group) -> tuple[Run, EngineTotals | None]:
+    def __call__(self, group: InferenceGroup) -> tuple[Run, EngineTotals | None]:
         plan = self._plan()
         with self.factory() if self.factory else nullcontext() as engine:
             runner = GroupRunner(plan, engine, keep_tensors=plan.settings.keep_tensors)
@@ -76,7 +76,7 @@ def run_on_workers(
         size = min(size, ceil(samples.inferences / workers.jobs / on_engine) * on_engine)
         workers = workers._replace(jobs=min(workers.jobs, ceil(samples.inferences / size)))
     recipe = pickle.dumps((plan.network, plan.settings))
-    work = _Work(uuid4().hex, recipe, factory, samples.inferences)
+    work = _GroupWork(uuid4().hex, recipe, factory, samples.inferences)
     if not plan.runtime_nodes:  # a forked worker inherits it, but not a runtime's threads
         _prepared.plan, _prepared.name = plan, work.name
     early: dict[int, tuple[Run, EngineTotals | None]] = {}

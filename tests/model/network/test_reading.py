@@ -1,5 +1,8 @@
 """Files and inputs: the forms that are taken, and the refusal of the rest."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -142,9 +145,10 @@ def as_c(style, file):
     )
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("style", C_ARRAYS)
-def test_a_model_may_be_a_c_array(style, tmp_path):
-    (tmp_path / "model.cc").write_bytes(as_c(style, dense().file()).encode())
+def test_a_model_may_be_a_c_array(style, newline, tmp_path):
+    (tmp_path / "model.cc").write_text(as_c(style, dense().file()), "utf-8", newline=newline)
     assert load_network(tmp_path / "model.cc").contents == dense().file()
 
 
@@ -243,3 +247,15 @@ def test_samples_lie_on_axis_0(declared, given, output):
 def test_a_wrong_input_is_refused(x, cause):
     with pytest.raises(InputError, match=cause):
         run_network(parse_network(dense((4, 20)).file()), x)
+
+
+def test_reading_imports_few_of_the_schemas_tables_and_leaves_the_package_whole():
+    script = """if True:
+        import sys
+        from qmac.model.network import digits
+        digits()
+        assert sum(name.startswith("tflite.") for name in sys.modules) < 30
+        import tflite
+        assert tflite.Model.GetRootAs and tflite.AbsOptions.GetRootAs
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -141,11 +141,8 @@ class Cutter:
 
     def _control(self, node: NodeProto) -> Piece | None:
         """For a branch or a loop with qmac's products inside, if only arrays pass in and out."""
-        if (
-            self.whole_loops
-            or not (graphs := bodies_of(node))
-            or _CLAIMED.isdisjoint(kinds([node]))
-        ):
+        graphs = [] if self.whole_loops else bodies_of(node)
+        if not graphs or _CLAIMED.isdisjoint(kinds([node])):
             return None
         try:
             with blaming(f"{node.op_type} for {writes(node)[0]!r}"):

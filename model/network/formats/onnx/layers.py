@@ -25,7 +25,7 @@ from ...ops.mac_layers import MatMul
 from ...ops.reals import Dequantize, DynamicQuantize, ScaleSums
 from ...settings import Settings
 from .claiming import PRODUCTS
-from .products import ByMatrix, ByStack, ByTensor, Conv, Dynamic, Product
+from .products import ByMatrix, ByStack, ByTensor, Conv, Dynamic, IntegerProduct
 from .protos import attributes
 
 _X, _W = ("x", "x_scale", "x_zero_point"), ("w", "w_scale", "w_zero_point")
@@ -129,7 +129,7 @@ class OwnNode:
         y = Quantization(values["y_scale"], zero_point, format_of(zero_point), axis)
         return Quantize(y, settings.profile, settings.overflow)
 
-    def _product(self, values: Values, settings: Settings) -> Product:
+    def _product(self, values: Values, settings: Settings) -> IntegerProduct:
         w, gemm = values.get("w"), self.kind == "QGemm"
         if w is not None and not (w.size and w.ndim):
             raise InputError(f"its weights have shape {w.shape}")

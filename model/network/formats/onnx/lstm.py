@@ -11,7 +11,7 @@ from onnx import GraphProto, NodeProto, TensorProto
 
 from ....arrays import Array
 from .protos import MICROSOFT, attributes, inputs, values_of
-from .rewriting import NO_MACS, Script, rewrite
+from .rewriting import NO_MACS, NodeWriter, rewrite
 
 _W, _R = (1, 8, 9), (2, 10, 11)  # the places of their codes, scales and zero points
 _BACKWARDS = {b"forward": [False], b"reverse": [True], b"bidirectional": [False, True]}
@@ -21,7 +21,7 @@ def take_lstms_apart(graph: GraphProto) -> None:
     rewrite(graph, "DynamicQuantizeLSTM", _lstm)
 
 
-def _lstm(node: NodeProto, s: Script, constants: Mapping[str, TensorProto]) -> None:
+def _lstm(node: NodeProto, s: NodeWriter, constants: Mapping[str, TensorProto]) -> None:
     names, settings = inputs(node, 12), attributes(node)
     if not all(names[place] in constants for place in (*_W, *_R)):
         return
@@ -55,7 +55,7 @@ def _lstm(node: NodeProto, s: Script, constants: Mapping[str, TensorProto]) -> N
         s.give(y, s.Concat(*(s.Reshape(each, [0, 1, -1, width]) for each in ys), axis=1))
 
 
-def _one_step(s: Script, node: NodeProto, r: list[Array], identity: str) -> GraphProto:
+def _one_step(s: NodeWriter, node: NodeProto, r: list[Array], identity: str) -> GraphProto:
     """For all directions together. A sequence that has ended gives zeros, and keeps its last state.
 
     The gates are a float LSTM of one step, so they round as the runtime's do. It only copies the
@@ -84,6 +84,6 @@ def _one_step(s: Script, node: NodeProto, r: list[Array], identity: str) -> Grap
     return s.graph(s.Sub(left, np.int32(1)), c, last_h, last_c, *hs, *ys)
 
 
-def _product(s: Script, reals: str, weights: list[Array], way: int) -> str:
+def _product(s: NodeWriter, reals: str, weights: list[Array], way: int) -> str:
     name: str = s.DynamicQuantizeMatMul(reals, *(part[way] for part in weights), domain=MICROSOFT)
     return name

@@ -28,7 +28,7 @@ def _one_call(layer: MacLayer, x: Array, zero_point: int | None) -> Expansion:
     return Expansion([], lambda _: y)
 
 
-class Product(Composite):
+class IntegerProduct(Composite):
     def expand(self, *operands: Array) -> Expansion:
         return self.calls(operands, None)
 
@@ -41,7 +41,7 @@ class Product(Composite):
 class Dynamic(Composite):
     """A product whose last operand is x's zero point, which each inference has for itself."""
 
-    product: Product
+    product: IntegerProduct
 
     def expand(self, *operands: Array) -> Expansion:
         *factors, zero_points = operands
@@ -76,7 +76,7 @@ class Dynamic(Composite):
 
 
 @dataclass(frozen=True, eq=False)
-class Conv(Product):
+class Conv(IntegerProduct):
     """On (batch, channels, ...), with one to three axes of space.
 
     The layer slides over the last two. The taps along a third lie side by side as more channels.
@@ -185,7 +185,7 @@ class Conv(Product):
 
 
 @dataclass(frozen=True, eq=False)
-class ByMatrix(Product):
+class ByMatrix(IntegerProduct):
     """Rows times one matrix of weights, as in most products of MatMul and all of Gemm."""
 
     layers: Sequence[MatMul]
@@ -225,7 +225,7 @@ class ByMatrix(Product):
 
 
 @dataclass(frozen=True, eq=False)
-class ByTensor(Product):
+class ByTensor(IntegerProduct):
     """NumPy's `matmul` of two operands: vectors, or stacks of matrices that broadcast."""
 
     product: BatchMatMul
@@ -249,10 +249,10 @@ class ByTensor(Product):
 
 
 @dataclass(frozen=True, eq=False)
-class ByStack(Product):
+class ByStack(IntegerProduct):
     """As `ByTensor`, where each matrix of the second operand has its own scales."""
 
-    products: Sequence[Product]
+    products: Sequence[IntegerProduct]
     stack: tuple[int, ...]
     """The axes ahead of the matrices."""
 

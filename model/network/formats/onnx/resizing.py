@@ -9,7 +9,7 @@ from onnx import GraphProto, NodeProto
 
 from ....arrays import Array
 from .protos import attributes, graphs_in, values_of
-from .rewriting import Script, rewrite
+from .rewriting import NodeWriter, rewrite
 
 _CHANNELS_LAST, _CHANNELS_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
 
@@ -25,7 +25,7 @@ def follow_layout(graph: GraphProto, moved: GraphProto) -> None:
     twins = {node.name: node for node in interpolations(moved)}
     reordered = {tensor.name: tensor for inner in graphs_in(moved) for tensor in inner.initializer}
 
-    def channels_last(node: NodeProto, s: Script, _: object) -> None:
+    def channels_last(node: NodeProto, s: NodeWriter, _: object) -> None:
         twin, (x, *extents) = twins.get(node.name, node), node.input
         if twin.input[1:] == extents and attributes(twin) == attributes(node):
             return

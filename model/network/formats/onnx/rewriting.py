@@ -14,7 +14,7 @@ NO_MACS = "qmac: it multiplies only by 0 and 1"
 
 
 @dataclass
-class Script:
+class NodeWriter:
     """`s.Add(a, b)` appends a node, and gives its output's name. Arrays become constants."""
 
     prefix: str
@@ -37,7 +37,7 @@ class Script:
         if output:
             self.nodes.append(helper.make_node("Identity", [value], [output]))
 
-    def inner(self) -> "Script":
+    def inner(self) -> "NodeWriter":
         """For a body, which takes its `input`s and ends as a `graph`."""
         return replace(self, nodes=[], inputs=[])
 
@@ -61,7 +61,7 @@ class Script:
         return name
 
 
-Rule = Callable[[NodeProto, Script, Mapping[str, TensorProto]], None]
+Rule = Callable[[NodeProto, NodeWriter, Mapping[str, TensorProto]], None]
 """Given a node and the constants that it can see, it writes what replaces it, or nothing."""
 
 
@@ -78,11 +78,11 @@ def rewrite(whole: GraphProto, kind: str, rule: Rule) -> None:
             for inner in subgraphs(node):
                 rewrite_in(inner, constants)
             if node.op_type == kind and writes(node):
-                rule(node, script := Script(writes(node)[0], taken), constants)
-                if script.nodes:
-                    graph.initializer.extend(script.constants)
+                rule(node, writer := NodeWriter(writes(node)[0], taken), constants)
+                if writer.nodes:
+                    graph.initializer.extend(writer.constants)
                     del graph.node[place]
-                    for new in reversed(script.nodes):
+                    for new in reversed(writer.nodes):
                         graph.node.insert(place, new)
 
     rewrite_in(whole, {})

@@ -23,7 +23,7 @@ from .reading import (
     RELU6,
     NotModelled,
     Op,
-    Reading,
+    Translated,
     scale_of,
     within_int32,
     zero_point_of,
@@ -32,19 +32,19 @@ from .reading import (
 _INT16 = Format(16)
 
 
-def relu(op: Op) -> Reading:
+def relu(op: Op) -> Translated:
     op.require_codes(0)
     x = op.input()
     if op.kind == "RELU6" and op.micro:
         # TFLite Micro clamps the input's codes, and takes no notice of the output's scale.
         low, high = quantize([0, 6], x.quantization(), FIXED_POINT).values
-        return Reading(Lookup(every_code(x.type).clip(low, high)), x.shape)
+        return Translated(Lookup(every_code(x.type).clip(low, high)), x.shape)
     real = np.float32 if op.legacy else np.float64
     scale = real(scale_of(x)) / real(scale_of(op.output))
     return rescaling(op, op.output_stage(scale, activation=RELU6 if op.kind == "RELU6" else RELU))
 
 
-def leaky_relu(op: Op) -> Reading:
+def leaky_relu(op: Op) -> Translated:
     op.require_codes(0)
     given = scale_of(op.input()), scale_of(op.output), op.options.get("Alpha", 0)
     x, y, alpha = np.array(given, np.float32 if op.legacy else np.float64)
@@ -55,10 +55,10 @@ def leaky_relu(op: Op) -> Reading:
         requantize(centred, within_int32(op.output_stage(scale), 255))
         for scale in (x / y, x * alpha / y)
     )
-    return Reading(Lookup(*map(np.where, [centred >= 0] * 2, above, below)), op.input().shape)
+    return Translated(Lookup(*map(np.where, [centred >= 0] * 2, above, below)), op.input().shape)
 
 
-def logistic(op: Op) -> Reading:
+def logistic(op: Op) -> Translated:
     op.require_codes(0)
     if not op.micro:
         return _in_float32(op, lambda x: 1 / (1 + np.exp(-x, dtype=np.float64).astype(np.float32)))
@@ -67,25 +67,25 @@ def logistic(op: Op) -> Reading:
     return _in_fixed_point(op, fixed_point.logistic, steps=256, zero_point=-128)
 
 
-def tanh(op: Op) -> Reading:
+def tanh(op: Op) -> Translated:
     op.require_codes(0)
     if not op.micro:
         return _in_float32(op, lambda x: np.tanh(x, dtype=np.float64).astype(np.float32))
     return _in_fixed_point(op, fixed_point.tanh, steps=128, zero_point=0)
 
 
-def _in_float32(op: Op, function: Callable[[Array], Array]) -> Reading:
+def _in_float32(op: Op, function: Callable[[Array], Array]) -> Translated:
     """LiteRT fills its table from the real function."""
     x, y = op.input().quantization(), op.output.quantization()
     with np.errstate(over="ignore", under="ignore"):
         steps = function(x.scale * centred_codes(op).astype(np.float32)) * y.reciprocal
     whole = round_float(steps, Rounding.HALF_AWAY) + y.zero_point
-    return Reading(Lookup(fit(whole, y.format).values), op.input().shape)
+    return Translated(Lookup(fit(whole, y.format).values), op.input().shape)
 
 
 def _in_fixed_point(
     op: Op, function: Callable[[Array], Array], steps: int, zero_point: int
-) -> Reading:
+) -> Translated:
     """TFLite Micro goes through Q4.27, and takes the output's scale to be 1 / `steps`."""
     m, n = multiplier_and_shift(min(scale_of(op.input()) * 2**27, INT32.qmax))
     left, centred = MULTIPLIER_BITS - int(n), centred_codes(op).astype(np.int64)
@@ -95,10 +95,10 @@ def _in_fixed_point(
     inside = function(fixed_point.times(centred.clip(-radius, radius) << left, m))
     whole = shift_round(inside * steps, 31, Rounding.HALF_AWAY) + zero_point
     whole = np.select([centred <= -radius, centred >= radius], [-128, 127], whole)
-    return Reading(Lookup(fit(whole, Format(8)).values), op.input().shape)
+    return Translated(Lookup(fit(whole, Format(8)).values), op.input().shape)
 
 
-def hard_swish(op: Op) -> Reading:
+def hard_swish(op: Op) -> Translated:
     """`x relu6(x + 3) / 6` in 16-bit fixed point, where x has 7 more bits than its code."""
     op.require_codes(0)
     x, y = centred_codes(op).astype(np.int64) << 7, op.output.quantization()
@@ -125,10 +125,10 @@ def hard_swish(op: Op) -> Reading:
         raise NotModelled("its scales are extreme")
     gated = shift_round(((gate + (1 << 15)) >> 1) * output, 15, Rounding.TOWARD_ZERO)
     whole = shifted(gated, output_exponent) + y.zero_point
-    return Reading(Lookup(*fit(whole, y.format, op.settings.overflow)), op.input().shape)
+    return Translated(Lookup(*fit(whole, y.format, op.settings.overflow)), op.input().shape)
 
 
-def softmax(op: Op) -> Reading:
+def softmax(op: Op) -> Translated:
     op.require_codes(0)
     x, y = op.input(), op.output.quantization()
     if y.zero_point != y.format.qmin or not math.isclose(y.scale * 256, 1, rel_tol=1e-3):
@@ -138,4 +138,4 @@ def softmax(op: Op) -> Reading:
     step = op.options.get("Beta", 0.0) * scale_of(x)
     if not step * 2**DIFFERENCE_BITS > 1:
         raise InputError(f"beta times the input's scale is {step:g}, but must be above 2^-26")
-    return Reading(Softmax(step), x.shape)
+    return Translated(Softmax(step), x.shape)

@@ -19,6 +19,7 @@ def looks_like_c(head: bytes) -> bool:
 
 def bytes_of_c_array(source: bytes, name: str) -> bytes:
     """The one array in `source` that holds a model, as numbers or as a string."""
+    source = source.replace(b"\r", b"\n")
     code = _DIRECTIVE.sub(b"", _COMMENT.sub(lambda found: found[1] or b" ", source))
     models = []
     for found in _ARRAY.finditer(code):

@@ -16,12 +16,12 @@ from ...ops.elementwise import (
     broadcast_shape,
     every_code,
 )
-from .reading import NotModelled, Op, Reading, scale_of, within_int32, zero_point_of
+from .reading import NotModelled, Op, Translated, scale_of, within_int32, zero_point_of
 
 _SPAN = 255  # no centred code is larger
 
 
-def add(op: Op) -> Reading:
+def add(op: Op) -> Translated:
     """ADD and SUB bring their operands to a common scale, twice the larger one."""
     op.require_codes(0, 1)
     real = np.float32 if op.legacy and op.kind == "SUB" else np.float64
@@ -32,22 +32,22 @@ def add(op: Op) -> Reading:
         for position, scale in enumerate((a, b))
     )
     stage = op.output_stage(common / (y * 2**Add.spare_bits))
-    return Reading(Add(aligned_a, aligned_b, stage, op.kind == "SUB"), _shape(op), (0, 1))
+    return Translated(Add(aligned_a, aligned_b, stage, op.kind == "SUB"), _shape(op), (0, 1))
 
 
-def multiply(op: Op) -> Reading:
+def multiply(op: Op) -> Translated:
     op.require_codes(0, 1)
     a, b = op.input(0), op.input(1)
     stage = within_int32(op.output_stage(scale_of(a) * scale_of(b) / scale_of(op.output)), _SPAN**2)
-    return Reading(Multiply(zero_point_of(a), zero_point_of(b), stage), _shape(op), (0, 1))
+    return Translated(Multiply(zero_point_of(a), zero_point_of(b), stage), _shape(op), (0, 1))
 
 
-def extreme(op: Op) -> Reading:
+def extreme(op: Op) -> Translated:
     op.require_codes(0, 1)
-    return Reading(Extreme(larger=op.kind == "MAXIMUM"), _shape(op), (0, 1))
+    return Translated(Extreme(larger=op.kind == "MAXIMUM"), _shape(op), (0, 1))
 
 
-def quantize(op: Op) -> Reading:
+def quantize(op: Op) -> Translated:
     x, y = op.input(), op.output
     if x.type not in ("float32", *CODE_TYPES) or y.type not in CODE_TYPES:
         raise NotModelled(f"it turns {x.type} into {y.type}")
@@ -55,17 +55,17 @@ def quantize(op: Op) -> Reading:
         raise NotModelled("it has a scale for each channel")
     if x.type == "float32":
         settings = op.settings
-        return Reading(Quantize(y.quantization(), settings.profile, settings.overflow), x.shape)
+        return Translated(Quantize(y.quantization(), settings.profile, settings.overflow), x.shape)
     return rescaling(op, op.output_stage(scale_of(x) / scale_of(y)))
 
 
-def dequantize(op: Op) -> Reading:
+def dequantize(op: Op) -> Translated:
     x, y = op.input(), op.output
     if x.type not in CODE_TYPES or y.type != "float32":
         raise NotModelled(f"it turns {x.type} into {y.type}")
     if x.scale.size > 1:
         raise NotModelled("it has a scale for each channel")
-    return Reading(Lookup(dequantized(every_code(x.type), x.quantization())), x.shape)
+    return Translated(Lookup(dequantized(every_code(x.type), x.quantization())), x.shape)
 
 
 def centred_codes(op: Op) -> Array:
@@ -73,9 +73,9 @@ def centred_codes(op: Op) -> Array:
     return every_code(op.input().type).astype(np.int32) - zero_point_of(op.input())
 
 
-def rescaling(op: Op, stage: Requantization) -> Reading:
+def rescaling(op: Op, stage: Requantization) -> Translated:
     table = requantize(centred_codes(op), within_int32(stage, _SPAN))
-    return Reading(Lookup(*table), op.input().shape)
+    return Translated(Lookup(*table), op.input().shape)
 
 
 def _shape(op: Op) -> tuple[int, ...]:

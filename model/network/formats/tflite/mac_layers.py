@@ -12,22 +12,22 @@ from ...ops.composites import BatchMatMul, Late, Reshaped, TransposedConvolution
 from ...ops.elementwise import broadcast_shape
 from ...ops.mac_layers import Convolution, Depthwise, MatMul, convolution
 from ...windows import Slide, Window
-from .reading import FIXED_POINT, SAME, NotModelled, Op, Reading, scale_of, zero_point_of
+from .reading import FIXED_POINT, SAME, NotModelled, Op, Translated, scale_of, zero_point_of
 
 _MOST_PHASES = 4096
 
 
-def conv_2d(op: Op) -> Reading:
+def conv_2d(op: Op) -> Translated:
     w, x = _weights(op, rank=4), op.input(0, rank=4)
     groups, spare = divmod(x.shape[3], w.shape[3])
     if spare or len(w) % groups:
         raise InputError(f"weights of shape {w.shape} do not suit {x.shape[3]} input channels")
     window = op.window(*w.shape[1:3])
     layer = convolution(np.moveaxis(w, 0, 3), window, groups, **_arithmetic(op, channel_axis=0))
-    return Reading(layer, layer.output_shape(x.shape))
+    return Translated(layer, layer.output_shape(x.shape))
 
 
-def depthwise_conv_2d(op: Op) -> Reading:
+def depthwise_conv_2d(op: Op) -> Translated:
     w, x = _weights(op, rank=4), op.input(0, rank=4)
     multiplier, spare = divmod(w.shape[3], x.shape[3])
     if len(w) != 1 or spare:
@@ -36,10 +36,10 @@ def depthwise_conv_2d(op: Op) -> Reading:
         raise NotModelled("its depth multiplier disagrees with its shapes")
     window = op.window(*w.shape[1:3])
     layer = Depthwise(w=w[0], window=window, multiplier=multiplier, **_arithmetic(op, 3))
-    return Reading(layer, layer.output_shape(x.shape))
+    return Translated(layer, layer.output_shape(x.shape))
 
 
-def transpose_conv(op: Op) -> Reading:
+def transpose_conv(op: Op) -> Translated:
     w, x, shape = _weights(op, rank=4, x=2), op.input(2, rank=4), op.integers(0).ravel().tolist()
     if len(shape) != 4 or min(shape) < 1 or (x.shape[3], shape[3]) != (w.shape[3], len(w)):
         raise InputError(f"weights of shape {w.shape} do not turn {x.shape} into {tuple(shape)}")
@@ -51,10 +51,12 @@ def transpose_conv(op: Op) -> Reading:
     if window.down.stride * window.across.stride > _MOST_PHASES:
         raise NotModelled("its strides are huge")
     layer = Convolution(w=np.moveaxis(w, 0, 3), window=window, **_arithmetic(op, 0, x=2, bias=3))
-    return Reading(TransposedConvolution(layer, tuple(shape[1:3])), (x.shape[0], *shape[1:]), (2,))
+    return Translated(
+        TransposedConvolution(layer, tuple(shape[1:3])), (x.shape[0], *shape[1:]), (2,)
+    )
 
 
-def fully_connected(op: Op) -> Reading:
+def fully_connected(op: Op) -> Translated:
     op.require_codes(0, 1)
     x, w = op.input(), op.input(1)
     if op.options.get("WeightsFormat") or len(w.shape) != 2:
@@ -74,11 +76,11 @@ def fully_connected(op: Op) -> Reading:
         return layer if as_it_is else Reshaped(layer, (rows, depth), shape)
 
     if w.data is None:
-        return Reading(Late(lambda x, w: (with_weights(w), [x])), shape, (0, 1))
-    return Reading(with_weights(w.data), shape)
+        return Translated(Late(lambda x, w: (with_weights(w), [x])), shape, (0, 1))
+    return Translated(with_weights(w.data), shape)
 
 
-def batch_matmul(op: Op) -> Reading:
+def batch_matmul(op: Op) -> Translated:
     op.require_codes(0, 1)
     x, w, settings = op.input(0), op.input(1), op.settings
     if x.type != "int8" or w.scale.size > 1:
@@ -106,8 +108,8 @@ def batch_matmul(op: Op) -> Reading:
         matrix = w.data.reshape(w.shape[-2:])
         layer = product.by(matrix.T if turn_w else matrix)
         as_it_is = len(shape) == len(x.shape)
-        return Reading(layer if as_it_is else Reshaped(layer, x.shape, shape), shape)
-    return Reading(product, shape, (0, 1))
+        return Translated(layer if as_it_is else Reshaped(layer, x.shape, shape), shape)
+    return Translated(product, shape, (0, 1))
 
 
 def _weights(op: Op, rank: int, x: int = 0) -> Array:

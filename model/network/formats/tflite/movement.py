@@ -20,18 +20,18 @@ from ...ops.movement import (
     Stack,
     Transpose,
 )
-from .reading import NotModelled, Op, Reading, zero_point_of
+from .reading import NotModelled, Op, Translated, zero_point_of
 from .schema import StoredTensor
 
 
-def reshape(op: Op) -> Reading:
+def reshape(op: Op) -> Translated:
     """RESHAPE, SQUEEZE and EXPAND_DIMS. TFLite Micro goes by the shape that the file declares."""
     [x], y = _unchanged(op, 0), op.output
     declared = op.micro and x.size == y.size
     shape = y.shape if declared else _new_shape(op, x)
     if math.prod(shape) != x.size:
         raise InputError(f"{x} of shape {x.shape} cannot become {y} of shape {shape}")
-    return Reading(Reshape(shape), shape)
+    return Translated(Reshape(shape), shape)
 
 
 def _new_shape(op: Op, x: StoredTensor) -> tuple[int, ...]:
@@ -52,15 +52,15 @@ def _new_shape(op: Op, x: StoredTensor) -> tuple[int, ...]:
     return tuple(x.size // -math.prod(sizes) if size == -1 else size for size in sizes)
 
 
-def transpose(op: Op) -> Reading:
+def transpose(op: Op) -> Translated:
     [x] = _unchanged(op, 0)
     order = [axis_of(axis, len(x.shape)) for axis in op.integers(1).flat]
     if sorted(order) != list(range(len(x.shape))):
         raise InputError(f"{order} is no order of {len(x.shape)} axes")
-    return Reading(Transpose(tuple(order)), tuple(x.shape[axis] for axis in order))
+    return Translated(Transpose(tuple(order)), tuple(x.shape[axis] for axis in order))
 
 
-def pad(op: Op) -> Reading:
+def pad(op: Op) -> Translated:
     """PAD and PADV2, which may give the value to fill with."""
     [x], amounts = _unchanged(op, 0), op.integers(1)
     if amounts.shape != (len(x.shape), 2) or (amounts < 0).any():
@@ -74,10 +74,10 @@ def pad(op: Op) -> Reading:
     if x.type == "int16" and op.output.zero_point.any():
         raise NotModelled(f"{op.output} is int16 with a zero point")
     sides = tuple(map(tuple, amounts.tolist()))
-    return Reading(Pad(sides, fill), tuple((x.shape + amounts.sum(axis=1)).tolist()))
+    return Translated(Pad(sides, fill), tuple((x.shape + amounts.sum(axis=1)).tolist()))
 
 
-def strided_slice(op: Op) -> Reading:
+def strided_slice(op: Op) -> Translated:
     [x] = _unchanged(op, 0)
     begins, ends, strides = (op.integers(position).ravel().tolist() for position in (1, 2, 3))
     if not len(begins) == len(ends) == len(strides) or 0 in strides:
@@ -109,10 +109,10 @@ def strided_slice(op: Op) -> Reading:
                 stop = start + end if op.options.get("Offset") else end
                 index.append(slice(way.start, None if masked("End", i) else stop, stride))
             axis += 1
-    return Reading(Slice(tuple(index)), np.broadcast_to(0, x.shape)[tuple(index)].shape)
+    return Translated(Slice(tuple(index)), np.broadcast_to(0, x.shape)[tuple(index)].shape)
 
 
-def concatenation(op: Op) -> Reading:
+def concatenation(op: Op) -> Translated:
     positions = tuple(range(len(op.inputs) or 1))
     parts, y = _unchanged(op, *positions), op.output
     shape = list(parts[0].shape)
@@ -126,35 +126,35 @@ def concatenation(op: Op) -> Reading:
         if not alike and x.type in ("int8", "uint8", "int16"):
             raise NotModelled(f"{x} does not have the scale and zero point of {y}")
     shape[axis] = sum(x.shape[axis] for x in parts)
-    return Reading(Concatenate(axis), tuple(shape), positions)
+    return Translated(Concatenate(axis), tuple(shape), positions)
 
 
-def pack(op: Op) -> Reading:
+def pack(op: Op) -> Translated:
     positions = tuple(range(len(op.inputs) or 1))
     shapes = {x.shape for x in _unchanged(op, *positions)}
     if len(shapes) > 1:
         raise InputError(f"its inputs differ in shape: {sorted(shapes)}")
     [shape] = shapes
     axis = axis_of(op.options.get("Axis", 0), len(shape) + 1)
-    return Reading(Stack(axis), (*shape[:axis], len(positions), *shape[axis:]), positions)
+    return Translated(Stack(axis), (*shape[:axis], len(positions), *shape[axis:]), positions)
 
 
-def split(op: Op) -> Reading:
+def split(op: Op) -> Translated:
     [x], parts = _unchanged(op, 1), len(op.outputs)
     axis, shape = _axis(op, 0, len(x.shape)), list(x.shape)
     shape[axis], spare = divmod(shape[axis], parts)
     if spare or op.options.get("NumSplits", parts) != parts:
         raise InputError(f"{x} of shape {x.shape} does not split into its {parts} outputs")
-    return Reading(Split(axis, parts), tuple(shape), (1,))
+    return Translated(Split(axis, parts), tuple(shape), (1,))
 
 
-def shape(op: Op) -> Reading:
+def shape(op: Op) -> Translated:
     if op.output.type not in ("int32", "int64"):
         raise InputError(f"{op.output} is {op.output.type}, which holds no shape")
-    return Reading(ShapeOf(op.output.type), (len(op.input().shape),))
+    return Translated(ShapeOf(op.output.type), (len(op.input().shape),))
 
 
-def resize_nearest_neighbor(op: Op) -> Reading:
+def resize_nearest_neighbor(op: Op) -> Translated:
     [x], sizes = _unchanged(op, 0), op.integers(1).ravel().tolist()
     images, *image, channels = op.input(0, rank=4).shape
     if len(sizes) != 2 or min(sizes) < 1:
@@ -169,7 +169,7 @@ def resize_nearest_neighbor(op: Op) -> Reading:
         cells = round_float(places, "half-away" if corners else "floor")
         return np.minimum(cells.astype(np.intp), inputs - 1)
 
-    return Reading(Resample(*map(nearest, image, sizes)), (images, *sizes, x.shape[3]))
+    return Translated(Resample(*map(nearest, image, sizes)), (images, *sizes, x.shape[3]))
 
 
 def _unchanged(op: Op, *positions: int) -> list[StoredTensor]:

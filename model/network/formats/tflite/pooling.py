@@ -6,19 +6,19 @@ from dataclasses import replace
 from ....formats import INT8, INT32, MAX_SHIFT
 from ...graph import axis_of
 from ...ops.pooling import AveragePool, MaxPool, Mean
-from .reading import NotModelled, Op, Reading, scale_of, within_int32, zero_point_of
+from .reading import NotModelled, Op, Translated, scale_of, within_int32, zero_point_of
 
 
-def pool(op: Op) -> Reading:
+def pool(op: Op) -> Translated:
     op.require_codes(0)
     window = op.window(op.options.get("FilterHeight", 0), op.options.get("FilterWidth", 0))
     images, height, width, channels = op.input().shape
     kind = MaxPool if op.kind == "MAX_POOL_2D" else AveragePool
     shape = (images, *window.outputs(height, width), channels)
-    return Reading(kind(window, *op.activation_range()), shape)
+    return Translated(kind(window, *op.activation_range()), shape)
 
 
-def mean(op: Op) -> Reading:
+def mean(op: Op) -> Translated:
     op.require_codes(0)
     x, keep = op.input(), bool(op.options.get("KeepDims"))
     axes = tuple({axis_of(axis, len(x.shape)) for axis in op.integers(1).flat})
@@ -31,4 +31,4 @@ def mean(op: Op) -> Reading:
     multiplier, shift = (stage.multiplier << more) // cells, stage.shift + more
     stage = within_int32(replace(stage, multiplier=multiplier, shift=shift), cells << INT8.bits)
     sizes = [1 if a in axes else size for a, size in enumerate(x.shape) if keep or a not in axes]
-    return Reading(Mean(axes, keep, zero_point_of(x), stage), tuple(sizes))
+    return Translated(Mean(axes, keep, zero_point_of(x), stage), tuple(sizes))

@@ -40,7 +40,7 @@ class NotModelled(Exception):
     """qmac has nothing that is known to equal the runtime here. The text says why."""
 
 
-class Reading(NamedTuple):
+class Translated(NamedTuple):
     operator: Operator | Composite
     shape: tuple[int, ...]
     """Of each output."""

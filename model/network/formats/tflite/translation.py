@@ -17,7 +17,7 @@ from ...ops.mac_layers import MacLayer
 from ...settings import Settings
 from . import activations, elementwise, mac_layers, movement, pooling, variables
 from .excerpt import Excerpts
-from .reading import NotModelled, Op, Reading, multiplies
+from .reading import NotModelled, Op, Translated, multiplies
 from .runtimes import InterpretedStep, Interpreter, Litert, TfliteMicro
 from .schema import NUMPY_TYPES, StoredOperator, StoredTensor
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class OperatorReader(NamedTuple):
-    read: Callable[[Op], Reading]
+    read: Callable[[Op], Translated]
     options: str = ""
     """The schema's table of its options. The runtimes take no notice of any other."""
 

@@ -86,7 +86,7 @@ def test_the_command_keeps_the_tensors_that_every_sample_has(tmp_path, choices, 
     assert ("No sample entered" in printed, "not run" in printed) == (bool(kept), False)
     with np.load(tmp_path / "o.npz") as saved:
         assert {name for name in saved if name.startswith("codes")} == kept
-    report = json.loads(CliRunner().invoke(main, [*map(str, command), "--json"]).output)
+    report = json.loads(CliRunner().invoke(main, [*map(str, command), "--json", "-j2"]).stdout)
     assert report["macs"] == sum(2 * (4 * 5 + 5 * 3 if choice else 4 * 3) for choice in choices)
     assert not any(layer["has_macs"] for layer in report["runtime_layers"])
 

@@ -31,7 +31,7 @@ def wide_transformer(g):
     return transformer(g, width=128)
 
 
-@pytest.mark.parametrize("samples", [1, 4])
+@pytest.mark.parametrize("samples", [1, pytest.param(4, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("network", "mode", "x", "w"),
     [
