@@ -20,6 +20,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
 from ...model import InputError
 from ..tools.errors import MissingToolError, SimulationError
 
@@ -90,7 +92,7 @@ def cores() -> int:
 def _local(jobs: int, fork: bool) -> Iterator[WorkerPool]:
     context = multiprocessing.get_context("fork") if fork else multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory(prefix="qmac-", ignore_cleanup_errors=True) as scratch:
-        executor = ProcessPoolExecutor(jobs, context, _start_worker, (scratch,))
+        executor = ProcessPoolExecutor(jobs, context, _start_worker, (scratch, jobs))
         try:
             yield WorkerPool(executor, lambda: jobs)
         finally:
@@ -100,7 +102,7 @@ def _local(jobs: int, fork: bool) -> Iterator[WorkerPool]:
             executor.shutdown(cancel_futures=True)
 
 
-def _start_worker(scratch: str) -> None:
+def _start_worker(scratch: str, jobs: int) -> None:
     """Lead a process group, so that the worker's simulators and compilers can end with it.
 
     Its scratch folder has its name, which tells the pool what groups there are.
@@ -108,6 +110,9 @@ def _start_worker(scratch: str) -> None:
     os.setpgrp()
     tempfile.tempdir = os.environ["TMPDIR"] = str(Path(scratch, str(os.getpid())))
     Path(tempfile.tempdir).mkdir()
+    # Or each worker's BLAS would start a thread for every core, to spin in the others' way.
+    for library in ThreadpoolController().lib_controllers:
+        library.set_num_threads(max(1, min(library.num_threads, cores() // jobs)))
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
