@@ -66,6 +66,9 @@ class GroupedMatmul(MatmulJob):
             x, w, self.x_zero_point, zw, bias, output, self.acc_bits, self.acc_overflow
         )
 
+    def needed_bits(self) -> int:
+        return max(part.needed_bits() for part in self.parts())
+
     def compute(self) -> Result:
         reach = _LARGEST_PRODUCT * len(self.w)
         if reach + max(int(self.bias.max()), -int(self.bias.min())) > Format(self.acc_bits).qmax:
