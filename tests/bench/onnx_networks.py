@@ -11,7 +11,7 @@ from qmac.model.network import Plan, Samples, run_plan
 from qmac.model.network.compiled import load_if_worth
 from tests.bench.measure import Comparison, side_by_side
 from tests.model.network.onnx import builder, minilm
-from tests.model.network.onnx.oracle import infer, session
+from tests.model.network.onnx.oracle import session
 
 MOST_TIMES_AS_LONG = 5
 MINILM_SECONDS = 6
@@ -44,17 +44,23 @@ def comparisons():
 
 
 def against_the_runtime(name, path, inputs, signed=False):
-    """Both take one sample at a time, and ONNX Runtime has the option that makes it exact."""
+    """Both have their inputs ready, and ONNX Runtime has the option that makes it exact."""
     plan, runtime = Plan(path), session(str(path), signed)
 
+    samples = Samples(plan.network, inputs if len(inputs) > 1 else inputs[0])
+    names = [x.name for x in runtime.get_inputs()]
+    feeds = [
+        {name: x[None] for name, x in zip(names, sample, strict=True)}
+        for sample in zip(*inputs, strict=True)
+    ]
+
     def ours():
-        samples = Samples(plan.network, inputs if len(inputs) > 1 else inputs[0])
         return run_plan(plan, samples, keep_tensors=False, find_acc_bits=False).output
 
     def peer():
-        return next(iter(infer(runtime, inputs).values()))
+        return [runtime.run(None, feed) for feed in feeds]
 
-    np.testing.assert_allclose(ours(), peer()[:, 0], rtol=0, atol=1e-5)
+    np.testing.assert_allclose(ours(), [ys[0][0] for ys in peer()], rtol=0, atol=1e-5)
     load_if_worth(seconds=10)  # as in any process that runs more than a few samples
     our_time, peer_time = side_by_side(ours, peer, rounds=15)
     return Comparison(

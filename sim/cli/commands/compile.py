@@ -46,7 +46,7 @@ def command(
     """
     sizes = {"bus_bits": bus_bits, "buffer_kib": buffer_kib}
     npu = NpuBuild(build, **{key: size for key, size in sizes.items() if size is not None})
-    network = load_network(str(model)) if model else digits().network
+    network = load_network(str(model), whole_loops=True) if model else digits().network
     plan = Plan(network, acc_bits=build.acc_bits, **{k: mode for k, mode in modes.items() if mode})
     program = compile_network(plan, npu)
     texts = c_files(program, name or _name_after(model))
