@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from .protocol import CHANNELS, Request
+from .protocol import CHANNELS, NpuRequest
 
 _OKAY, _NO_SUCH_ADDRESS = 0, 3
 
@@ -24,7 +24,7 @@ class AxiMemory:
     is always ready for a response, so all of a clock's transfers are known before its edge.
     """
 
-    def __init__(self, dut: Any, request: Request) -> None:
+    def __init__(self, dut: Any, request: NpuRequest) -> None:
         self.dut, self.request, self.bytes = dut, request, bytearray(request.memory)
         self.width = len(dut.m_axi_wdata) // 8
         self.now = self.beats_read = self.beats_written = 0

@@ -16,7 +16,7 @@ CHANNELS = ("ar", "r", "aw", "w", "b")
 """Bit i of a clock's byte of `stalls` holds up the i-th of these."""
 
 
-class Request(NamedTuple):
+class NpuRequest(NamedTuple):
     """Load `memory` at `base`, write registers, wait for the interrupt, and read registers."""
 
     base: int
@@ -43,7 +43,7 @@ class Request(NamedTuple):
         return cls(base, latency, limit, read_block(pipe), read_block(pipe), written, offsets)
 
 
-class Reply(NamedTuple):
+class NpuReply(NamedTuple):
     interrupted: bool
     beats_read: int
     beats_written: int

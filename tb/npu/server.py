@@ -10,19 +10,19 @@ from ...rtl.npu.build import CONTROL_PINS, NpuBuild, read_pins, write_pins
 from ..streams.player import CLOCK_NS
 from ..streams.protocol import session_pipes
 from .memory import AxiMemory
-from .protocol import Reply, Request
+from .protocol import NpuReply, NpuRequest
 
 RESET_CLOCKS = 2
 
 
-class System:
+class Processor:
     """A processor that runs one request, clock for clock as sim/engines/npu/system.cpp does."""
 
-    def __init__(self, dut: Any, request: Request) -> None:
+    def __init__(self, dut: Any, request: NpuRequest) -> None:
         self.dut, self.request, self.memory = dut, request, AxiMemory(dut, request)
         self._edge = FallingEdge(dut.clk)
 
-    async def run(self) -> Reply:
+    async def run(self) -> NpuReply:
         dut, memory = self.dut, self.memory
         dut.rst.value, dut.m_axi_rvalid.value, dut.m_axi_bvalid.value = 1, 0, 0
         await ClockCycles(dut.clk, RESET_CLOCKS)
@@ -34,7 +34,9 @@ class System:
             await self._tick()
         moved = bool(dut.irq.value), memory.beats_read, memory.beats_written
         contents = bytes(memory.bytes)  # all must have been written by the time of the interrupt
-        return Reply(*moved, [await self._read(offset) for offset in self.request.reads], contents)
+        return NpuReply(
+            *moved, [await self._read(offset) for offset in self.request.reads], contents
+        )
 
     async def _tick(self) -> None:
         self.memory.step()
@@ -70,4 +72,4 @@ async def serve(dut: Any) -> None:
     with session_pipes() as (requests, replies):
         while True:
             replies.flush()
-            (await System(dut, Request.read(requests)).run()).write(replies)
+            (await Processor(dut, NpuRequest.read(requests)).run()).write(replies)

@@ -9,7 +9,7 @@ from .layer_jobs import CAUSE_OF, Damage, LayerJob
 from .protocol import Ending
 
 
-class Verdict(NamedTuple):
+class NpuVerdict(NamedTuple):
     checked: int
     """Elements compared."""
     mismatches: int = 0
@@ -18,16 +18,16 @@ class Verdict(NamedTuple):
     detail: str = ""
 
 
-def judge(jobs: Sequence[LayerJob], image: Image, end: Ending) -> Verdict:
+def judge(jobs: Sequence[LayerJob], image: Image, end: Ending) -> NpuVerdict:
     """The jobs before any damaged one are right, it stopped the NPU, and no other byte changed."""
     damaged = (index for index, job in enumerate(jobs) if job.damage is not Damage.NONE)
     sound, checked = next(damaged, len(jobs)), 0
     cause = CAUSE_OF[jobs[sound].damage if sound < len(jobs) else Damage.NONE]
     if end.cause != cause:
         detail = f"it ended in command {end.completed} with {end.cause.name}, not {cause.name}"
-        return Verdict(0, 0, "the NPU ended with the wrong cause", detail)
+        return NpuVerdict(0, 0, "the NPU ended with the wrong cause", detail)
     if (stray := image.first_stray(end.memory)) is not None:
-        return Verdict(0, 0, "the NPU wrote outside its outputs", f"byte {stray:#x} changed")
+        return NpuVerdict(0, 0, "the NPU wrote outside its outputs", f"byte {stray:#x} changed")
     for index, (job, output) in enumerate(zip(jobs[:sound], image.outputs, strict=False)):
         expected, name = job.expected.values, type(job.call.operator).__name__
         checked += expected.size
@@ -39,7 +39,7 @@ def judge(jobs: Sequence[LayerJob], image: Image, end: Ending) -> Verdict:
                 f"the model gives {wrong.expected}, the RTL {wrong.observed}\n"
                 f"  {image.layers[index].loops}"
             )
-            return Verdict(checked, wrong.total, f"y differs in a {name}", detail)
+            return NpuVerdict(checked, wrong.total, f"y differs in a {name}", detail)
 
     registers = {"completed": sum(layer.images for layer in image.layers[:sound])}
     if sound == len(jobs):
@@ -48,5 +48,5 @@ def judge(jobs: Sequence[LayerJob], image: Image, end: Ending) -> Verdict:
     for name, count in registers.items():
         if getattr(end, name) != count:
             detail = f"the register {name} reads {getattr(end, name)}, not {count}"
-            return Verdict(checked, 0, f"the register {name} is wrong", detail)
-    return Verdict(checked)
+            return NpuVerdict(checked, 0, f"the register {name} is wrong", detail)
+    return NpuVerdict(checked)

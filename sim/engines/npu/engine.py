@@ -24,7 +24,7 @@ from ....tb.npu.image import Image
 from ....tb.npu.protocol import LATENCIES, MEMORY_LATENCY
 from ...tools.errors import SimulationError
 from ...tools.launch import SIMULATORS, keep_waves
-from .system import System, design_of, launch_system
+from .system import NpuSession, design_of, launch_system
 
 
 class NpuEngine:
@@ -62,7 +62,7 @@ class NpuEngine:
         """Filled by `close`."""
         self._waves = None if waves is None else Path(waves)
         self._progress = progress or (lambda done, total: None)
-        self._systems: dict[NpuBuild, System] = {}
+        self._systems: dict[NpuBuild, NpuSession] = {}
 
     @property
     def build(self) -> Build:
@@ -144,12 +144,12 @@ class NpuEngine:
             bytes_written=layer.bytes_written,
         )
 
-    def system(self, build: NpuBuild) -> System:
+    def system(self, build: NpuBuild) -> NpuSession:
         """The running simulator of `build`, for lists of commands of one's own."""
         system = self._systems.get(build)
         if system is None or not system.alive:
             if system:
                 system.close()
             launch = launch_system(design_of(build), self.name, self._waves is not None)
-            system = self._systems[build] = System(launch, build)
+            system = self._systems[build] = NpuSession(launch, build)
         return system

@@ -7,7 +7,7 @@ from ....rtl.npu.build import MODULE, NpuBuild
 from ....rtl.npu.registers import REGISTERS, Cause
 from ....tb.npu.estimate import most_cycles
 from ....tb.npu.image import Image
-from ....tb.npu.protocol import CHANNELS, Ending, Reply, Request
+from ....tb.npu.protocol import CHANNELS, Ending, NpuReply, NpuRequest
 from ...tools import verilator
 from ...tools.design import Design
 from ...tools.errors import SimulationError
@@ -39,7 +39,7 @@ def launch_system(design: Design, simulator: str, waves: bool = False) -> Launch
     )
 
 
-class System(Session):
+class NpuSession(Session):
     """Each run starts from a reset, with a memory of its own."""
 
     def __init__(self, launch: Launch, build: NpuBuild) -> None:
@@ -47,7 +47,7 @@ class System(Session):
         self.build = build
 
     def run(self, image: Image, latency: int, stalls: bytes = b"\0", limit: int = 0) -> Ending:
-        """Run the image's commands, under `stalls` as a `Request` has them.
+        """Run the image's commands, under `stalls` as a `NpuRequest` has them.
 
         The NPU has hung if it takes `limit` clocks: by default, many times the estimate.
         """
@@ -79,7 +79,7 @@ class System(Session):
             REGISTERS["status"].unpack(self._start(image, latency, stalls, clocks).words[0])["busy"]
         )
 
-    def _start(self, image: Image, latency: int, stalls: bytes, limit: int) -> Reply:
+    def _start(self, image: Image, latency: int, stalls: bytes, limit: int) -> NpuReply:
         writes = {
             "interrupt": REGISTERS["interrupt"].pack(enable=1),
             "commands": image.commands_address,
@@ -88,12 +88,12 @@ class System(Session):
         }
         offsets = [(REGISTERS[name].offset, word) for name, word in writes.items()]
         reads = [REGISTERS[name].offset for name in _RESULTS]
-        request = Request(image.base, latency, limit, image.memory, stalls, offsets, reads)
+        request = NpuRequest(image.base, latency, limit, image.memory, stalls, offsets, reads)
         try:
             with self._watched(_BASE_SECONDS + _SECONDS_PER_CLOCK * request.limit):
                 request.write(self._requests)
                 self._requests.flush()
-                return Reply.read(self._replies, len(request.reads))
+                return NpuReply.read(self._replies, len(request.reads))
         except BaseException:
             self._process.kill()  # it may be in the middle of a request
             self.stop()
