@@ -13,7 +13,7 @@ from ...rtl.npu.build import NpuBuild
 from ...rtl.ports import Build, Top
 
 
-def with_cycles(run: Run, build: Build | NpuBuild, memory_latency: int = 32) -> Run:
+def with_cycles(run: Run, build: Build | NpuBuild, memory_latency: int | None = None) -> Run:
     """A copy whose layers have their cycles: exact for the stream tops, estimated for the NPU."""
     if isinstance(build, NpuBuild):
         cost, array = cache(partial(_on_npu, build, memory_latency)), build.array
@@ -27,10 +27,10 @@ def with_cycles(run: Run, build: Build | NpuBuild, memory_latency: int = 32) -> 
     return replace(run, layers=layers, cells=cells)
 
 
-def _on_npu(build: NpuBuild, latency: int, calls: tuple[Workload, ...]) -> int | None:
-    from ...tb.npu import estimate  # the testbench is slow to import
+def _on_npu(build: NpuBuild, latency: int | None, calls: tuple[Workload, ...]) -> int | None:
+    from ...tb.npu import estimate, protocol  # the testbench is slow to import
 
-    cycles = [estimate.cycles(call, build, latency) for call in calls]
+    cycles = [estimate.cycles(call, build, latency or protocol.MEMORY_LATENCY) for call in calls]
     return None if None in cycles else sum(filter(None, cycles))
 
 

@@ -184,7 +184,6 @@ sizes = stacked(
 )
 build = gathered("build", Build, sizes)
 
-MEMORY_LATENCY = 32
 npu_sizes = stacked(
     click.option("--bus-bits", type=INTEGER, help="The NPU's bus: 32, 64 or 128.  [default: 64]"),
     click.option("--buffer-kib", type=INTEGER, help="The NPU's buffers, in all.  [default: 64]"),
@@ -198,7 +197,7 @@ npu_top = stacked(
     npu_sizes,
     click.option(
         "--memory-latency",
-        type=Integer(1, 4096),
-        help=f"Clocks until the NPU's memory answers.  [default: {MEMORY_LATENCY}]",
+        type=INTEGER,
+        help="Clocks until the NPU's memory answers.  [default: 32]",
     ),
 )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ....model import Engine, InputError, ModelEngine
+from ....model.arguments import whole_number
 from ....model.arrays import Array
 from ....model.comparison import first_mismatch
 from ....rtl.npu.build import NpuBuild
@@ -46,6 +47,9 @@ class EngineFlags:
     buffer_kib: int | None = None
     memory_latency: int | None = None
 
+    def __post_init__(self) -> None:
+        _ = self.latency  # a bad one is refused before any work
+
     def build(self, **needs: int) -> Build:
         """The array's sizes. `needs` are the job's own, which stand where no flag is given."""
         npu = self.npu_build(**needs)
@@ -65,8 +69,13 @@ class EngineFlags:
 
     @property
     def latency(self) -> int:
-        """Of the NPU's memory."""
-        return options.MEMORY_LATENCY if self.memory_latency is None else self.memory_latency
+        """Of the NPU's memory. The stream tops have none."""
+        if self.top != "npu":
+            return 0
+        from ....tb.npu.protocol import LATENCIES, MEMORY_LATENCY  # others start faster without
+
+        given = MEMORY_LATENCY if self.memory_latency is None else self.memory_latency
+        return whole_number("--memory-latency", given, LATENCIES)
 
     def _array(self, **needs: int) -> Build:
         given = {f.name: size for f in fields(Build) if (size := getattr(self, f.name)) is not None}

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from qmac.sim.verify.sweep import narrowest, unbeaten
+from qmac.tb.npu.protocol import LATENCIES, MEMORY_LATENCY
 from tests.model.network.onnx.builder import audio, cnn, quantized
 
 FEW = ("--first", 40)
@@ -42,6 +43,15 @@ def test_the_npus_cycles_are_marked_as_estimates(qmac):
     assert report["cycles_estimated"]
     assert report["results"][0]["cycles"] == qmac.json("run", *flags)["cycles"]
     assert "estimated" in qmac("sweep", *flags).stdout
+
+
+def test_the_memorys_latency_has_the_engines_default_and_range(qmac):
+    flags = ("sweep", "--first", 1, "--top", "npu", "--rows", 8, "--cols", 8)
+    assert qmac.json(*flags)["memory_latency"] == MEMORY_LATENCY
+    assert f"answers. [default: {MEMORY_LATENCY}]" in " ".join(
+        qmac("sweep", "--help").stdout.split()
+    )
+    assert qmac.json(*flags, "--memory-latency", LATENCIES[-1])["memory_latency"] == LATENCIES[-1]
 
 
 def test_without_samples_no_overflow_is_made_up(qmac, tmp_path):
@@ -88,6 +98,7 @@ def test_lists(qmac, text, numbers):
         (("--rows", "1:32", "--cols", "1:32", "--lanes", "1:2"), "the limit is 1,024"),
         (("--plot", "p.gif"), "must end in"),
         (("--bus-bits", 32), "need --top npu"),
+        (("--top", "npu", "--memory-latency", 10_001), "--memory-latency must be from 1 to 10000"),
         (("--csv", "--json"), "choose"),
     ],
 )
