@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping
 from typing import NamedTuple, TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
+ALIGNMENT = 16
+"""A tensor that starts at a multiple of this starts on a word of any bus."""
 
 
 class Lifetime(NamedTuple):
@@ -18,7 +20,9 @@ def aligned(offset: int, alignment: int) -> int:
     return offset + -offset % alignment
 
 
-def plan_arena(tensors: Mapping[Key, Lifetime], alignment: int = 16) -> tuple[dict[Key, int], int]:
+def plan_arena(
+    tensors: Mapping[Key, Lifetime], alignment: int = ALIGNMENT
+) -> tuple[dict[Key, int], int]:
     """Each tensor's offset, and the arena's size. The largest go first, each in the lowest gap.
 
     A step's output never shares with its inputs, since the NPU writes while it still reads.

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from ...rtl.npu.build import NpuBuild
 from ...rtl.npu.commands import Opcode
 from ..streams.traffic import Traffic
-from .geometry import blocks_on_chip
 from .layer_jobs import Damage, LayerJob, follows, lay_out
 from .packing import PackedLayer
 from .protocol import CHANNELS
+from .tiling import blocks_on_chip
 
 _ANY = (
     "input larger than its buffer",

@@ -1,4 +1,4 @@
-"""A layer's loops as the byte offsets of a command, tiled to suit the NPU's buffers."""
+"""A layer's loops as the byte offsets of a command."""
 
 from dataclasses import dataclass, replace
 from math import ceil
@@ -8,14 +8,8 @@ from ...model.network.ops.mac_layers import Convolution, Depthwise, MatMul
 from ...model.network.ops.pooling import AveragePool, MaxPool, Mean
 from ...model.network.windows import Slide, Window
 from ...model.network.workloads import Workload
-from ...rtl.npu.build import BURST_BYTES, PARAMETER_BYTES, NpuBuild
-from ...rtl.npu.commands import MEMBERS, Opcode
-
-# What a buffer cannot use: it fetches whole bursts, and gives one up early.
-_LOST_BYTES = 2 * BURST_BYTES
-_SMALL_GROUP = 2
-# Weights stream while the array works, but a group waits for its input: they may cost more bytes.
-_STREAMING_ALLOWANCE = 1.25
+from ...rtl.npu.build import NpuBuild
+from ...rtl.npu.commands import Opcode
 
 
 @dataclass(frozen=True)
@@ -37,6 +31,9 @@ class Loops:
     tap_down: int = 0
     tap_across: int = 0
     run: int = 1
+    output_step: int = 0
+    weights_bytes: int = 0
+    parameters_bytes: int = 0
     raw: bool = False
     w_zero_points: bool = False
     tile_rows: int = 1
@@ -50,16 +47,27 @@ class Loops:
         return self.taps_down * self.taps_across * self.run
 
     @property
-    def output_step(self) -> int:
-        return self.channels * (4 if self.raw else 1)
+    def result_bytes(self) -> int:
+        return 4 if self.raw else 1
 
     @property
     def output_bytes(self) -> int:
-        return self.pixels * self.output_step
+        return (self.pixels - 1) * self.output_step + self.channels * self.result_bytes
 
     @property
     def on_array(self) -> bool:
         return self.opcode in (Opcode.CONVOLUTION, Opcode.DEPTHWISE)
+
+    def corner(self, pixel: int) -> tuple[int, int]:
+        """The offsets of the top row and the left column of a pixel's window."""
+        down, across = divmod(pixel, self.pixels_across)
+        return self.first_row + down * self.step_down, self.first_column + across * self.step_across
+
+    def padded_taps(self, pixel: int) -> int:
+        top, left = self.corner(pixel)
+        rows = _taps_inside(top, self.taps_down, self.tap_down, self.input_bytes)
+        columns = _taps_inside(left, self.taps_across, self.tap_across, self.row_bytes)
+        return self.taps_down * self.taps_across - rows * columns
 
     def block(self, build: NpuBuild) -> int:
         """The channels in a tile."""
@@ -70,6 +78,10 @@ class Loops:
     def blocks(self, build: NpuBuild) -> int:
         return ceil(self.channels / self.block(build))
 
+    def chunks(self, build: NpuBuild) -> int:
+        """The reads of the input for each row of a tile."""
+        return self.taps_down * self.taps_across * ceil(self.run / build.chunk_bytes)
+
     def block_bytes(self, build: NpuBuild) -> int:
         """The packed weights of one block, in a layer on the array."""
         return (self.depth + self.w_zero_points) * self.block(build)
@@ -79,23 +91,21 @@ class Loops:
         straddles = self.pixels_across % self.tile_rows > 0
         new_rows = straddles * ceil((self.tile_rows - 1) / self.pixels_across)
         to_new_row = max(0, self.step_down - self.pixels_across * self.step_across)
-        taps = (self.taps_down - 1) * self.tap_down + new_rows * to_new_row
-        return min(self.input_bytes, taps + self.tap_row_bytes(build))
-
-    def tap_row_bytes(self, build: NpuBuild) -> int:
-        """The stretch of input that a tile reads for one row of taps."""
+        down = (self.taps_down - 1) * self.tap_down + new_rows * to_new_row
+        across = (self.tile_rows - 1) * self.step_across + (self.taps_across - 1) * self.tap_across
         own = self.run if self.opcode is Opcode.CONVOLUTION else self.channels * (self.pixels > 1)
-        taps = (self.taps_across - 1) * self.tap_across + own + build.input_read_bytes
-        return (self.tile_rows - 1) * self.step_across + taps
+        return min(self.input_bytes, down + across + own + build.input_read_bytes)
+
+
+def _taps_inside(start: int, taps: int, step: int, size: int) -> int:
+    """How many of the offsets from `start` on, `step` apart, are from 0 to below `size`."""
+    return len(range(max(0, -(start // step)), min(taps, -((start - size) // step))))
 
 
 def loops_of(
     workload: Workload, build: NpuBuild, w_zero_points: bool = False
 ) -> tuple[Loops, int] | None:
-    """A command's loops, and how many such commands there are: one for each image.
-
-    None if the NPU has no command for the workload, or if it is too large for one.
-    """
+    """The loops for one image, not yet tiled, and the number of images. None if there are none."""
     kind, images = workload.operator, 1
     if issubclass(kind, MatMul):
         loops = _matmul(workload.x[0], workload.x[1], workload.channels)
@@ -103,22 +113,35 @@ def loops_of(
         [size] = workload.x
         loops = Loops(Opcode.ADD, size, size, 1, 1, size, taps_across=2)
     elif issubclass(kind, Convolution | Depthwise | AveragePool | MaxPool | Mean):
-        loops, images = _sliding(workload, build)
+        loops, images = _sliding(workload, build.depthwise_channels)
     else:
         return None
-    loops = _tiled(replace(loops, raw=workload.raw, w_zero_points=w_zero_points), build)
-    weights_bytes = loops.blocks(build) * loops.block_bytes(build) * loops.on_array
-    sizes = vars(loops) | {"output_bytes": loops.output_bytes, "weights_bytes": weights_bytes}
-    sizes["parameters_bytes"] = loops.blocks(build) * loops.block(build) * PARAMETER_BYTES
-    fits = all(int(value) in MEMBERS[name].values for name, value in sizes.items())
-    return (loops, images) if fits else None
+    return _with_sizes(replace(loops, raw=workload.raw, w_zero_points=w_zero_points), build), images
+
+
+def copying_loops(workload: Workload, width: int, build: NpuBuild) -> Loops:
+    """What copies `width` channels of each input pixel: a max pool whose window is one tap."""
+    _, rows, columns, channels = workload.x
+    pixels = rows * columns
+    size = (pixels - 1) * channels + width
+    loops = Loops(Opcode.MAX_POOL, size, size, pixels, pixels, width, step_across=channels)
+    return _with_sizes(loops, build)
+
+
+def slice_loops(workload: Workload, width: int, whole: Loops, build: NpuBuild) -> Loops:
+    """What computes `width` channels from such a copy, and writes them among the others."""
+    part = workload._replace(x=(*workload.x[:3], width), channels=width)
+    loops = _sliding(part, most_channels=width)[0]
+    loops = _with_sizes(replace(loops, raw=whole.raw, w_zero_points=whole.w_zero_points), build)
+    return replace(loops, output_step=workload.channels * loops.result_bytes)
 
 
 def _matmul(m: int, k: int, n: int) -> Loops:
     return Loops(Opcode.CONVOLUTION, m * k, m * k, m, m, n, step_across=k, run=k)
 
 
-def _sliding(workload: Workload, build: NpuBuild) -> tuple[Loops, int]:
+def _sliding(workload: Workload, most_channels: int) -> tuple[Loops, int]:
+    """A depthwise layer puts pixels side by side, up to `most_channels`."""
     kind, channels, (images, height, width, inputs) = (
         workload.operator,
         workload.channels,
@@ -142,7 +165,7 @@ def _sliding(workload: Workload, build: NpuBuild) -> tuple[Loops, int]:
             run, taps_across = across.taps * inputs, 1
     elif opcode is Opcode.DEPTHWISE and across.stride == 1:
         # Neighbouring pixels with few channels go side by side, as one pixel with many.
-        fitting = range(1, max(1, build.depthwise_channels // inputs) + 1)
+        fitting = range(1, max(1, most_channels // inputs) + 1)
         together = max(count for count in fitting if columns % count == 0)
     loops = Loops(
         opcode,
@@ -164,60 +187,21 @@ def _sliding(workload: Workload, build: NpuBuild) -> tuple[Loops, int]:
     return loops, images
 
 
-def _tiled(loops: Loops, build: NpuBuild) -> Loops:
-    """As many rows in a tile as the input buffer can feed, and the rest of it to fetch ahead."""
-    capacity, least_ahead = build.capacities.input, build.ahead.input
-    room, stays = capacity - _LOST_BYTES, input_stays(loops, build)
-    most_rows = min(build.array.rows, loops.pixels) if loops.opcode is Opcode.CONVOLUTION else 1
-    choices = [replace(loops, tile_rows=rows) for rows in range(most_rows, 0, -1)]
-    # Idle rows cost less than fetching each window anew, unless most of them are idle.
-    whole = [
-        c
-        for c in choices
-        if stays or (c.window_bytes(build) + least_ahead <= room and 4 * c.tile_rows >= most_rows)
-    ]
-    by_tap_rows = [c for c in choices if c.tap_row_bytes(build) + least_ahead <= room]
-    loops = [*whole, *by_tap_rows, choices[-1]][0]
-    spare = room if stays else room - loops.window_bytes(build)
+def _with_sizes(loops: Loops, build: NpuBuild) -> Loops:
+    """With the sizes of an output pixel, of the weights and of the parameters."""
+    weights, records = 0, 1
+    if loops.on_array:
+        weights = loops.blocks(build) * loops.block_bytes(build)
+        records = ceil(loops.channels / build.array.lanes)
+    elif loops.opcode is Opcode.ADD:
+        weights = loops.input_bytes
+    elif loops.opcode is Opcode.AVERAGE_POOL:
+        # Find the row, and then the pixel in it, whose window has the most padding.
+        row = max(range(0, loops.pixels, loops.pixels_across), key=loops.padded_taps)
+        records += max(map(loops.padded_taps, range(row, row + loops.pixels_across)))
     return replace(
         loops,
-        group_blocks=_group_blocks(loops, build),
-        input_ahead=min(spare, capacity // 2) if spare >= 0 else least_ahead,
-        input_leaps=spare < 0,
+        output_step=loops.channels * loops.result_bytes,
+        weights_bytes=weights,
+        parameters_bytes=records * build.record_bytes,
     )
-
-
-def input_stays(loops: Loops, build: NpuBuild) -> bool:
-    """Whether the buffer holds the whole input, so that it is fetched once for all groups."""
-    return loops.input_bytes <= build.capacities.input - _LOST_BYTES
-
-
-def blocks_on_chip(loops: Loops, build: NpuBuild) -> int:
-    """How many blocks' weights and parameters the buffers can keep for the next pixels."""
-    blocks = loops.blocks(build)
-    if not loops.on_array:
-        return blocks
-    sizes = loops.block_bytes(build), loops.block(build) * PARAMETER_BYTES
-
-    def fitting(size: int, capacity: int, ahead: int) -> int:
-        if blocks * size <= capacity - _LOST_BYTES:
-            return blocks
-        return (capacity - _LOST_BYTES - ahead - build.widest_read) // size
-
-    return min(map(fitting, sizes, build.capacities[1:], build.ahead[1:]))
-
-
-def _group_blocks(loops: Loops, build: NpuBuild) -> int:
-    blocks, kept = loops.blocks(build), blocks_on_chip(loops, build)
-    if kept > 1 and loops.opcode is Opcode.CONVOLUTION and input_stays(loops, build):
-        # Small groups spread the weights over the whole layer, which then waits less for them.
-        return _SMALL_GROUP
-    if kept > 0:
-        # Either the input is fetched anew for each group, or the weights for each strip of pixels.
-        weights, strips = blocks * loops.block_bytes(build), ceil(loops.pixels / loops.tile_rows)
-        in_groups = weights + loops.input_bytes * (
-            1 if input_stays(loops, build) else ceil(blocks / kept)
-        )
-        if strips * weights + loops.input_bytes > _STREAMING_ALLOWANCE * in_groups:
-            blocks = kept
-    return min(blocks, MEMBERS["group_blocks"].values[-1])

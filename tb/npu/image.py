@@ -7,11 +7,10 @@ import numpy as np
 
 from ...model.arrays import Array
 from ...rtl.npu.commands import COMMAND_BYTES
-from .arena import aligned
+from .arena import ALIGNMENT, aligned
 from .packing import PackedLayer
 
 _FILLER = b"\xa5"
-_ALIGNMENT = 16
 
 
 @dataclass(frozen=True)
@@ -30,18 +29,23 @@ class Image:
         self.base, self.commands, self._tensors = base, bytearray(), bytearray()
         self.layers: list[PackedLayer] = []
         self.outputs: list[Output] = []
+        self._scratch: list[Output] = []
 
     def add(self, layer: PackedLayer, operands: Sequence[Array | Output], gap: int = 0) -> Output:
         """`gap` spare bytes go before each tensor. With none, each is aligned to any bus."""
 
         def put(content: bytes) -> int:
-            self._tensors += _FILLER * (gap or -len(self._tensors) % _ALIGNMENT) + content
+            self._tensors += _FILLER * (gap or -len(self._tensors) % ALIGNMENT) + content
             return self.base + len(self._tensors) - len(content)
 
         x, *second = (o.address if isinstance(o, Output) else put(o.tobytes()) for o in operands)
         weights = second[0] if second else put(layer.weights)
         parameters, output = put(layer.parameters), put(_FILLER * layer.output_bytes)
-        self.commands += layer.commands(x, weights, parameters, output)
+        scratch = 0
+        if size := layer.plan.scratch_bytes:
+            scratch = put(_FILLER * size)
+            self._scratch.append(Output(scratch, size, "u1"))
+        self.commands += layer.commands(x, weights, parameters, output, scratch)
         self.layers.append(layer)
         self.outputs.append(Output(output, layer.output_bytes, layer.dtype))
         return self.outputs[-1]
@@ -66,8 +70,8 @@ class Image:
         return np.frombuffer(memory[start : start + output.size], output.dtype).copy()
 
     def first_stray(self, memory: bytes) -> int | None:
-        """The first address outside all outputs at which `memory` has changed."""
+        """The first address at which `memory` has changed, outside all outputs and scratch."""
         changed = np.frombuffer(memory, np.uint8) != np.frombuffer(self.memory, np.uint8)
-        for output in self.outputs:
+        for output in (*self.outputs, *self._scratch):
             changed[output.address - self.base :][: output.size] = False
         return self.base + int(changed.argmax()) if changed.any() else None

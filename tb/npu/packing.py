@@ -1,12 +1,12 @@
 """Operators as the NPU reads them: commands, packed weights and parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ...model import InputError, MatmulJob, Requantization
+from ...model import UINT8, InputError, MatmulJob, Requantization
 from ...model.arrays import Array, format_of
 from ...model.formats import MULTIPLIER_BITS, RequantizeMethod, Rounding
 from ...model.network.operators import Call
@@ -14,7 +14,7 @@ from ...model.network.ops.elementwise import Add
 from ...model.network.ops.mac_layers import Depthwise, MacLayer, MatMul
 from ...model.network.ops.pooling import MaxPool, Mean, Pool
 from ...model.network.workloads import workload
-from ...rtl.npu.build import NpuBuild
+from ...rtl.npu.build import PARAMETER_BYTES, NpuBuild
 from ...rtl.npu.commands import (
     ADD_SPARE_BITS,
     COMMAND,
@@ -25,7 +25,8 @@ from ...rtl.npu.commands import (
     Opcode,
 )
 from ...rtl.ports import encoding
-from .geometry import Loops, loops_of
+from .geometry import Loops
+from .planning import Addresses, LayerPlan, plan_layer
 
 _UNSCALED = 1 << MULTIPLIER_BITS - ADD_SPARE_BITS  # the multiplier that leaves a code as it is
 _MOST_TAPS = 1 << 20  # up to here, multiplying by a reciprocal rounds as the division does
@@ -33,11 +34,11 @@ _MOST_TAPS = 1 << 20  # up to here, multiplying by a reciprocal rounds as the di
 
 @dataclass(frozen=True, eq=False)
 class PackedLayer:
-    """A layer, less the addresses. It is one command for each of its `images`."""
+    """A layer, less the addresses."""
 
-    loops: Loops
-    images: int
+    plan: LayerPlan
     members: dict[str, int]
+    """Those that say what it computes. The plan has the others."""
     weights: bytes
     """Empty for the pools, and for ADD, whose second operand takes their place."""
     parameters: bytes
@@ -45,23 +46,30 @@ class PackedLayer:
     """Of the output's elements."""
 
     @property
+    def loops(self) -> Loops:
+        return self.plan.loops
+
+    @property
+    def images(self) -> int:
+        return self.plan.images
+
+    @property
     def output_bytes(self) -> int:
         return self.images * self.loops.output_bytes
 
-    def commands(self, input: int, weights: int, parameters: int, output: int) -> bytes:
-        """The layer's commands, for tensors at these addresses."""
-        return b"".join(
-            pack_command(
-                self.members
-                | {
-                    "input": input + image * self.loops.input_bytes,
-                    "weights": weights,
-                    "parameters": parameters,
-                    "output": output + image * self.loops.output_bytes,
-                }
-            )
-            for image in range(self.images)
-        )
+    def commands(
+        self, input: int, weights: int, parameters: int, output: int, scratch: int = 0
+    ) -> bytes:
+        """The layer's commands, for tensors and `plan.scratch_bytes` at these addresses."""
+        tensors = Addresses(input, weights, parameters, output)
+        return b"".join(map(pack_command, self.command_members(tensors, scratch)))
+
+    def command_members(self, tensors: Addresses, scratch: int) -> Iterator[dict[str, int]]:
+        copying = _output_members(Requantization(1, 0, format=UINT8)) | {"x_multiplier": _UNSCALED}
+        for loops, addresses, copies in self.plan.commands(tensors, scratch):
+            sizes = vars(loops) | {"output_bytes": loops.output_bytes}
+            members = (copying if copies else self.members) | sizes | addresses._asdict()
+            yield {name: int(value) for name, value in members.items()}
 
 
 def pack_command(values: Mapping[str, int]) -> bytes:
@@ -86,18 +94,20 @@ def call_of(job: MatmulJob) -> Call:
 
 def takes(call: Call, build: NpuBuild) -> bool:
     """Whether the NPU can compute this call exactly."""
-    return _loops(call, build) is not None
+    return _plan(call, build, scratch=False) is not None
 
 
-def pack(call: Call, build: NpuBuild) -> PackedLayer:
-    """Only the shapes and types of the operands matter. Each has an axis for the inferences."""
+def pack(call: Call, build: NpuBuild, scratch: bool = False) -> PackedLayer:
+    """Only the shapes and types of the operands matter. Each has an axis for the inferences.
+
+    With `scratch`, a layer whose windows exceed the input buffer may use memory of its own.
+    """
     operator, x = call.operator, call.operands[0]
-    if not (planned := _loops(call, build)):
+    if not (plan := _plan(call, build, scratch)):
         raise InputError(f"the NPU has no command for this {type(operator).__name__}")
-    loops, images = planned
-    members = vars(loops) | {"output_step": loops.output_step, "output_bytes": loops.output_bytes}
-    members |= {"x_signed": x.dtype == np.int8, "x_multiplier": _UNSCALED}
-    weights, bias, count = b"", np.array(0), build.array.lanes
+    loops = plan.loops
+    members: dict[str, int] = {"x_signed": x.dtype == np.int8, "x_multiplier": _UNSCALED}
+    weights, bias, count = b"", np.array(0), loops.parameters_bytes // PARAMETER_BYTES
     output: Requantization | None
     if isinstance(operator, MacLayer):
         weights, output, bias = (
@@ -105,7 +115,6 @@ def pack(call: Call, build: NpuBuild) -> PackedLayer:
             operator.output,
             np.array(operator.bias),
         )
-        count = -(-loops.channels // count) * count
         members |= {
             "x_zero_point": operator.x_zero_point % 256,
             "w_signed": operator.w.dtype == np.int8,
@@ -123,22 +132,21 @@ def pack(call: Call, build: NpuBuild) -> PackedLayer:
     else:
         assert isinstance(operator, Pool)
         output = _pool_output(operator, x, loops, build)
-        count, members["x_zero_point"] = max(count, output.shift.size), output.zero_point % 256
+        members["x_zero_point"] = output.zero_point % 256
 
-    parameters = np.zeros(count, struct_type(PARAMETERS))
-    parameters["bias"] = np.resize(bias, count)
+    parameters = np.zeros(plan.parameters_bytes // PARAMETER_BYTES, struct_type(PARAMETERS))
+    own, copying = parameters[:count], parameters[count:]
+    own["bias"], copying["multiplier"] = np.resize(bias, count), 1
     if output:
-        parameters["multiplier"] = np.resize(output.multiplier, count)
-        parameters["shift"] = np.resize(output.shift, count)
-    members |= _output_members(output)
-    members["weights_bytes"] = loops.input_bytes if isinstance(operator, Add) else len(weights)
-    members["parameters_bytes"] = parameters.nbytes
-    numbers = {name: int(value) for name, value in members.items()}
+        own["multiplier"] = np.resize(output.multiplier, count)
+        own["shift"] = np.resize(output.shift, count)
     dtype = output.format.dtype if output else "<i4"
-    return PackedLayer(loops, images, numbers, weights, parameters.tobytes(), dtype)
+    return PackedLayer(
+        plan, members | _output_members(output), weights, parameters.tobytes(), dtype
+    )
 
 
-def _loops(call: Call, build: NpuBuild) -> tuple[Loops, int] | None:
+def _plan(call: Call, build: NpuBuild, scratch: bool) -> LayerPlan | None:
     operator, sizes = call.operator, workload(call)
     if sizes is None or any(
         x.dtype not in (np.int8, np.uint8) or not x.size for x in call.operands
@@ -155,10 +163,8 @@ def _loops(call: Call, build: NpuBuild) -> tuple[Loops, int] | None:
         if rounds != (RequantizeMethod.DOUBLE, Rounding.HALF_AWAY, ADD_SPARE_BITS) or not shrinks:
             return None
     has_zero_points = isinstance(operator, MacLayer) and bool(np.any(operator.w_zero_point))
-    planned = loops_of(sizes, build, has_zero_points)
-    return (
-        None if planned and not planned[0].on_array and planned[0].depth > _MOST_TAPS else planned
-    )
+    plan = plan_layer(sizes, build, has_zero_points, scratch)
+    return None if plan and not plan.loops.on_array and plan.loops.depth > _MOST_TAPS else plan
 
 
 def _weights(layer: MacLayer, loops: Loops, build: NpuBuild) -> bytes:
@@ -186,9 +192,7 @@ def _pool_output(pool: Pool, x: Array, loops: Loops, build: NpuBuild) -> Requant
         # The codes count up from qmin, which also fills the padding and so never wins.
         return Requantization(1, 0, format.qmin, format, **limits)
     # A record for each number of padded taps, with the reciprocal of the rest, rounded up.
-    inside = pool.window.over(pool.window.pad(np.ones((1, *x.shape[-3:-1], 1), np.int8), 0))
-    fewest = max(1, int(inside.sum((3, 4), np.int64).min()))
-    cells = np.arange(loops.depth, fewest - 1 - (not inside.any((3, 4)).all()), -1).clip(1)
+    cells = (loops.depth - np.arange(loops.parameters_bytes // build.record_bytes)).clip(1)
     cells = cells.repeat(build.array.lanes)
     shifts = MULTIPLIER_BITS - 1 + np.frexp(cells - 1)[1].astype(np.int64)
     return Requantization(

@@ -18,10 +18,10 @@ from ...model.network.windows import Slide, Window
 from ...rtl.npu.build import NpuBuild
 from ..stimulus.random_jobs import pick, random_codes, random_matmul_job, random_requantization
 from ..streams.traffic import Traffic
-from .estimate import layer_cycles
 from .layer_jobs import Damage, LayerJob
 from .packing import pack
 from .protocol import CHANNELS, MEMORY_LATENCY
+from .rough_cycles import rough_cycles
 
 _MOST_BYTES = 1 << 17
 
@@ -53,7 +53,7 @@ def random_traffic(rng: Generator) -> Traffic:
 
 
 def random_call(rng: Generator, build: NpuBuild, most_cycles: int, x: Array | None = None) -> Call:
-    """A layer that should take at most `most_cycles`, on `x` if that is given."""
+    """A layer that takes at most about `most_cycles`, on `x` if that is given."""
     make = pick(
         rng,
         [_matmul, _convolution, _convolution, _depthwise, _depthwise, _add, _pool, _pool, _mean],
@@ -67,7 +67,7 @@ def random_call(rng: Generator, build: NpuBuild, most_cycles: int, x: Array | No
             images = random_codes(rng, shape, pick(rng, [INT8, INT8, UINT8]))
         if call := make(rng, build, images, large and attempt < 30):
             layer = pack(call, build)
-            if layer.images * layer_cycles(layer.loops, build, MEMORY_LATENCY) <= most_cycles:
+            if layer.images * rough_cycles(layer.loops, build) <= most_cycles:
                 return call
     raise ValueError(f"no layer is as short as {most_cycles} cycles")
 

@@ -87,7 +87,8 @@ class NpuEngine:
         system = self.system(build)
 
         started, image = time.perf_counter(), Image()
-        output = image.add(packing.pack(Call(operator, tuple(operands)), build), operands)
+        layer = packing.pack(Call(operator, tuple(operands)), build, scratch=True)
+        output = image.add(layer, operands)
         self._progress(0, output.size)
         end = system.run(image, self.memory_latency)
         self._progress(output.size, output.size)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ....rtl.npu.build import MODULE, NpuBuild
 from ....rtl.npu.registers import REGISTERS, Cause
-from ....tb.npu.estimate import most_cycles
 from ....tb.npu.image import Image
 from ....tb.npu.protocol import CHANNELS, Ending, NpuReply, NpuRequest
+from ....tb.npu.rough_cycles import most_cycles
 from ...tools import verilator
 from ...tools.design import Design
 from ...tools.errors import SimulationError
@@ -47,11 +47,15 @@ class NpuSession(Session):
         self.build = build
 
     def run(self, image: Image, latency: int, stalls: bytes = b"\0", limit: int = 0) -> Ending:
-        """Run the image's commands, under `stalls` as a `NpuRequest` has them.
+        """Run the image's commands, under `stalls` as an `NpuRequest` has them.
 
-        The NPU has hung if it takes `limit` clocks: by default, many times the estimate.
+        The NPU has hung if it takes `limit` clocks: by default, many times what it should take.
         """
-        most = sum(n.images * most_cycles(n.loops, self.build, latency) for n in image.layers)
+        most = sum(
+            layer.images * most_cycles(loops, self.build, latency)
+            for layer in image.layers
+            for loops in layer.plan.each_image
+        )
         # At worst, a transfer waits for a clock on which its address and its data may both move.
         unstalled = min(sum(not stall & both for stall in stalls) for both in _TOGETHER)
         limit = limit or (most + latency) * len(stalls) // unstalled

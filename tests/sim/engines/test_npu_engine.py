@@ -44,6 +44,8 @@ def test_a_matmul_and_the_memory_behind_it():
         [far] = engine.run([job])
     engine.scoreboard.require_agreement()
     assert far.cycles - near.cycles == 3 * 100  # the command, the operands, and the last write
+    estimated = estimate.matmul_cycles(3, 5, 4, SMALL.build, job.output is None)
+    assert estimated == pytest.approx(near.cycles, abs=3)
     assert near.bytes_read >= COMMAND_BYTES + job.x.size + job.w.size
     assert near.bytes_written >= near.y.nbytes
 
