@@ -1,6 +1,8 @@
 """Reading finished sums out of the cells, and adding their biases."""
 
-from amaranth.hdl import Cat, Module, ShapeLike, Signal, signed
+from typing import Any
+
+from amaranth.hdl import Cat, Module, ShapeLike, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -28,7 +30,7 @@ class Drain(wiring.Component):
         self.beats, cells = build.drain_beats(build.cols), build.rows * build.cols
         lanes = int32_lanes(build)
         self.request = {
-            "beat": range(max(2, self.beats)),
+            "beat": self._beat_shape(),
             "biases": lanes,
             "overflow": OverflowMode,
         }
@@ -64,12 +66,7 @@ class Drain(wiring.Component):
         with advance(m, request, chosen):
             m.d.sync += chosen.biases.eq(request.biases)
             m.d.sync += chosen.saturate.eq(request.overflow == OverflowMode.SATURATE)
-            with m.Switch(request.beat):
-                for beat in range(self.beats):
-                    cells = slice(beat * lanes, (beat + 1) * lanes)
-                    with m.Case(beat):
-                        m.d.sync += chosen.sums.eq(Cat(self.sums[cells]))
-                        m.d.sync += chosen.overflowed.eq(Cat(self.sum_overflowed[cells]))
+            self._choose(m, request.beat, chosen)
 
         with advance(m, chosen, self.o):
             m.d.sync += self.o.overflowed.eq(chosen.overflowed)
@@ -80,3 +77,15 @@ class Drain(wiring.Component):
                     m, total, acc.width, chosen.saturate, self.o.accs[lane], self.o.overflowed[lane]
                 )
         return m
+
+    def _beat_shape(self) -> ShapeLike:
+        return range(max(2, self.beats))
+
+    def _choose(self, m: Module, wanted: Value, chosen: Any) -> None:
+        lanes = self.build.lanes
+        with m.Switch(wanted):
+            for beat in range(self.beats):
+                cells = slice(beat * lanes, (beat + 1) * lanes)
+                with m.Case(beat):
+                    m.d.sync += chosen.sums.eq(Cat(self.sums[cells]))
+                    m.d.sync += chosen.overflowed.eq(Cat(self.sum_overflowed[cells]))

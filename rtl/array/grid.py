@@ -39,9 +39,10 @@ class Grid(wiring.Component):
         operands_per_cell: bool = False,
         by_rows: bool = False,
         late: int = 0,
+        drain: type[Drain] = Drain,
     ) -> None:
         self.build, self.operands_per_cell, self.by_rows = build, operands_per_cell, by_rows
-        self.drain = Drain(build, settings, wait=MacCell.latency - late)
+        self.drain = drain(build, settings, wait=MacCell.latency - late)
         self.latency = self.drain.latency
         x, w = data.ArrayLayout(8, build.rows), data.ArrayLayout(8, build.cols)
         if operands_per_cell:

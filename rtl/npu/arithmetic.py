@@ -15,6 +15,7 @@ from .build import NpuBuild
 from .commands import Opcode
 from .drainer import drain_stage
 from .layouts import Command, delayed, results_layout
+from .one_hot_drain import OneHotDrain
 from .stepper import terms_stage
 from .vector import VectorLane
 
@@ -31,7 +32,7 @@ class Arithmetic(wiring.Component):
         self.build, array = build, build.array
         scales = data.ArrayLayout(layout_of(SCALE), array.lanes)
         carried = data.StructLayout({"scales": scales, "results": results_layout(build)})
-        self.grid = Grid(array, carried, operands_per_cell=True, by_rows=True)
+        self.grid = Grid(array, carried, operands_per_cell=True, by_rows=True, drain=OneHotDrain)
         self.latency = self.grid.latency + Requantizer.latency
         # A tile is read from the clock after its last term, in the array and in the lanes alike.
         assert VectorLane.latency == 1 + self.grid.latency, "both results must come together"
@@ -103,7 +104,7 @@ class Arithmetic(wiring.Component):
             grid.i.w_signed.eq(command.w_signed),
             grid.i.overflow.as_value().eq(command.acc_overflow),
             grid.read.valid.eq(drain.valid),
-            grid.read.beat.eq(drain.beat),
+            grid.read.beat.eq(1 << drain.beat),
             grid.read.biases.eq(Cat(channel.bias for channel in drain.parameters)),
             grid.read.overflow.as_value().eq(command.acc_overflow),
             grid.read.settings.eq(
