@@ -21,7 +21,7 @@ from ...model import InputError, Job, MatmulJob, QuantizeJob
 from ...model.arrays import set_fields
 from ..stimulus.datapath import Datapath
 from ..streams.traffic import Traffic
-from .pins import PERIOD_NS, Pins
+from .pins import PERIOD_NS, DevicePins
 
 DRIVEN = "driver"
 """The role of all the inputs that are left to the driver. They are 0 during a reset."""
@@ -76,7 +76,7 @@ def clocks_allowed(job: Job) -> int:
     return 5000 + 40 * (job.macs if isinstance(job, MatmulJob) else 4 * job.shape[0])
 
 
-async def drive(pins: Pins, path: Path, jobs: Sequence[Job], traffic: Traffic) -> Driven:
+async def drive(pins: DevicePins, path: Path, jobs: Sequence[Job], traffic: Traffic) -> Driven:
     """Reset and run the jobs. With `reset_after`, a first try at them is cut short by a reset."""
     driver, results, stalled = load_driver(path), list[Any](), list[bool]()
 
@@ -143,7 +143,7 @@ async def _quietly(run: Callable[[], Awaitable[None]]) -> None:
         return
 
 
-async def _reset(pins: Pins, clocks: int) -> None:
+async def _reset(pins: DevicePins, clocks: int) -> None:
     await pins.cycle  # the driver may have ended where nothing can be written
     for level in (*[1] * clocks, 0):
         pins.drive({"reset": level}, again=True)

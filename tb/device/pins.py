@@ -61,7 +61,7 @@ class Bus:
         return "".join(texts)
 
 
-class Pins:
+class DevicePins:
     """Making one holds the ties, sets every role to 0 and starts the clock."""
 
     def __init__(self, dut: Any, wiring: Wiring) -> None:
@@ -100,5 +100,5 @@ def _elements(handle: Any) -> Iterator[Any]:
         yield handle
 
 
-async def declarations(pins: Pins) -> dict[str, Declaration]:
+async def declarations(pins: DevicePins) -> dict[str, Declaration]:
     return {role: pins.buses[role].declaration for role in pins.wiring.ports}

@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .script import Reading, Script, Step, Trace
+from .script import OutputReading, Script, ScriptStep, Trace
 
 if TYPE_CHECKING:  # a session names `play` without importing cocotb
-    from .pins import Pins
+    from .pins import DevicePins
 
 
-async def play(pins: "Pins", scripts: Sequence[Script]) -> list[Trace]:
+async def play(pins: "DevicePins", scripts: Sequence[Script]) -> list[Trace]:
     return [await _Playing(pins, script).run() for script in scripts]
 
 
 class _Playing:
-    def __init__(self, pins: "Pins", script: Script) -> None:
+    def __init__(self, pins: "DevicePins", script: Script) -> None:
         self.pins, self.script = pins, script
         self.out, self.ready = pins.buses["out"], pins.buses.get("ready")
         self.out_valid = pins.buses.get("out_valid")
         self.is_sink = self.out_valid is not None and "out_ready" in pins.wiring
-        self.readings: list[Reading] = []
+        self.readings: list[OutputReading] = []
         self.beats = [0] * (sum(self.out_valid.declaration.widths) if self.out_valid else 1)
         self.clock = self.input_waits = self.output_waits = 0
         self.was_valid = -1
@@ -49,7 +49,7 @@ class _Playing:
                     return self._trace(stuck_at=index)
         return self._trace()
 
-    def _taken(self, step: Step) -> bool:
+    def _taken(self, step: ScriptStep) -> bool:
         if not (step.offered and self.ready) or "0" not in self._level("ready"):
             return True
         self.input_waits += 1
@@ -62,9 +62,9 @@ class _Playing:
             return "0" * len(bits)
         return bits
 
-    def _read(self, index: int, step: Step, taking: bool) -> None:
+    def _read(self, index: int, step: ScriptStep, taking: bool) -> None:
         if not self.out_valid:
-            self.readings.append(Reading(index, self.out.read()))
+            self.readings.append(OutputReading(index, self.out.read()))
             return
         valid = int(self._level("out_valid"), 2)
         if not taking:
@@ -79,7 +79,7 @@ class _Playing:
         valid, bits = beat or (0, "")
         rose, self.was_valid = valid & ~self.was_valid, valid
         if valid:
-            self.readings.append(Reading(index, bits, valid, rose))
+            self.readings.append(OutputReading(index, bits, valid, rose))
             counted = rose if self.script.count_rises else valid
             self.beats = [beats + (counted >> bit & 1) for bit, beats in enumerate(self.beats)]
 

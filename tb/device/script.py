@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 
-class Step(NamedTuple):
+class ScriptStep(NamedTuple):
     """One clock, unless it has to wait."""
 
     drive: Mapping[str, int]
@@ -18,7 +18,7 @@ class Step(NamedTuple):
 
 
 class Script(NamedTuple):
-    steps: Sequence[Step]
+    steps: Sequence[ScriptStep]
     watched: Container[int]
     """The steps on which to read the outputs."""
     patience: int = 0
@@ -31,7 +31,7 @@ class Script(NamedTuple):
     """The clock on which to abandon the script."""
 
 
-class Reading(NamedTuple):
+class OutputReading(NamedTuple):
     """The output on one clock. With an `out_valid`, only clocks that move a beat are read."""
 
     step: int
@@ -43,7 +43,7 @@ class Reading(NamedTuple):
 
 
 class Trace(NamedTuple):
-    readings: list[Reading]
+    readings: list[OutputReading]
     clocks: int
     stuck_at: int | None = None
     """The step that ran out of patience."""

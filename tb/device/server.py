@@ -12,7 +12,7 @@ import cocotb
 from cocotb.triggers import Timer
 
 from ..streams.protocol import session_pipes
-from .pins import Pins
+from .pins import DevicePins
 from .wiring import Wiring
 
 
@@ -20,7 +20,7 @@ from .wiring import Wiring
 async def serve(dut: Any) -> None:
     # Every process of the device must be waiting before its inputs first change.
     await Timer(1, "ns")
-    pins = Pins(dut, Wiring(**json.loads(os.environ["QMAC_WIRING"])))
+    pins = DevicePins(dut, Wiring(**json.loads(os.environ["QMAC_WIRING"])))
     with session_pipes() as (requests, replies):
         while True:
             replies.flush()

@@ -13,8 +13,8 @@ from ...tools.elaboration import read_ports
 from ...tools.launch import SIMULATORS
 from ...verify.check.mac.request import DEFAULT_DEPTH, MacRequest
 from ...verify.check.requantizer.checking import check_requantizer
-from ...verify.check.requantizer.device import Requantizer
-from ...verify.check.requantizer.request import Request
+from ...verify.check.requantizer.device import RequantizerDevice
+from ...verify.check.requantizer.request import RequantizerRequest
 from ...verify.check.roles import MAC_ROLES, REQUANTIZER_ROLES, is_mac, ports_by_role
 from .. import options
 from ..inputs.numbers import INTEGER
@@ -100,14 +100,14 @@ _mac_flags = options.stacked(
 @click.option(
     "--max-latency",
     type=INTEGER,
-    default=Request.max_latency,
+    default=RequantizerRequest.max_latency,
     show_default=True,
     help="Cycles to wait for a result.",
 )
 @click.option(
     "--samples",
     type=INTEGER,
-    help=f"How many to compare.  [default: {Request.samples} for a requantizer]",
+    help=f"How many to compare.  [default: {RequantizerRequest.samples} for a requantizer]",
 )
 @options.seed
 @click.option(
@@ -135,7 +135,7 @@ def command(
         with Device(rig, on, ports=declared) as device:
             passed = _check_mac(device, given, as_json)
     else:
-        with Requantizer(rig, on, ports=declared) as requantizer:
+        with RequantizerDevice(rig, on, ports=declared) as requantizer:
             passed = _check_requantizer(requantizer, given, as_json)
     if not passed:
         click.get_current_context().exit(1)
@@ -158,12 +158,14 @@ def _check_mac(device: Device, given: dict[str, Any], as_json: bool) -> bool:
     return not checked.campaign.failures
 
 
-def _check_requantizer(device: Requantizer, given: dict[str, Any], as_json: bool) -> bool:
+def _check_requantizer(device: RequantizerDevice, given: dict[str, Any], as_json: bool) -> bool:
     *modes, overflow = (given.pop(name, None) for name in _MODES)
     profile = shared.chosen_profile(*modes) if any(modes) or overflow else None
     constants = {role: given.pop(role) for role in _CONSTANTS if role in given}
-    own = _own(Request, given, "a requantizer")
-    request = Request(profile, Overflow(overflow or "saturate"), constants=constants, **own)
+    own = _own(RequantizerRequest, given, "a requantizer")
+    request = RequantizerRequest(
+        profile, Overflow(overflow or "saturate"), constants=constants, **own
+    )
     checked = check_requantizer(device, request)
     if as_json:
         print_json(checked.report())

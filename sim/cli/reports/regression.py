@@ -7,7 +7,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from ...verify.regression.campaign import Campaign, Cause
+from ...verify.regression.campaign import Campaign, FailureGroup
 from ...verify.regression.target import Target
 from ...verify.regression.tasks import Outcome
 from .display import print_table, say
@@ -15,7 +15,7 @@ from .display import print_table, say
 _HOLES_SHOWN = 40
 
 
-def replay_command(cause: Cause) -> str:
+def replay_command(cause: FailureGroup) -> str:
     file = cause.file.absolute() if str(cause.file).startswith("-") else cause.file
     return shlex.join([sys.argv[0], "replay", str(file), "--waves"])
 
@@ -110,7 +110,7 @@ def show_coverage(campaign: Campaign) -> None:
         say(f"  and {len(holes) - _HOLES_SHOWN} more, which --json lists")
 
 
-def show_cause(cause: Cause) -> None:
+def show_cause(cause: FailureGroup) -> None:
     count, first = len(cause.outcomes), cause.outcomes[0]
     say(f"\n{count:,} case{'s' * (count > 1)}: {cause.name}", "red", bold=True)
     if count > 1 and cause.shared_traits:
@@ -122,7 +122,7 @@ def show_cause(cause: Cause) -> None:
     say(f"  Replay it with waves: {replay_command(cause)}")
 
 
-def _causes(campaign: Campaign) -> list[Cause]:
+def _causes(campaign: Campaign) -> list[FailureGroup]:
     return sorted(campaign.causes.values(), key=lambda cause: (-len(cause.outcomes), cause.name))
 
 

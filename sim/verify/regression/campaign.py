@@ -31,7 +31,7 @@ class InProcess:
 
 
 @dataclass
-class Cause:
+class FailureGroup:
     """Failures of one kind, and the one that is saved for them."""
 
     name: str
@@ -62,7 +62,7 @@ class Campaign:
         self.outcomes: list[Outcome] = []
         self.coverage = Coverage(b for t in regression.schedule.targets for b in t.bins())
         self.toggles: dict[Target, Toggles] = {}
-        self.causes: dict[str, Cause] = {}
+        self.causes: dict[str, FailureGroup] = {}
 
     @property
     def failures(self) -> int:
@@ -117,7 +117,7 @@ class Campaign:
         if failure.cause not in self.causes:
             words = re.findall(r"[a-z0-9_]+", failure.cause.lower().removeprefix("the "))[:16]
             name = "-".join([f"seed{self.regression.schedule.seed}", *words])
-            self.causes[failure.cause] = Cause(
+            self.causes[failure.cause] = FailureGroup(
                 failure.cause, [], self.folder / f"{name}.npz", failure
             )
         cause = self.causes[failure.cause]
@@ -127,7 +127,7 @@ class Campaign:
             cause.outcomes.insert(0, outcome)
             self._save(cause, self.regression.schedule.trial(outcome.number), failure)
 
-    def _save(self, cause: Cause, trial: Trial, failure: Failure) -> None:
+    def _save(self, cause: FailureGroup, trial: Trial, failure: Failure) -> None:
         r, number = self.regression, cause.outcomes[0].number
         simulator, rtl, *_ = r.simulation
         SavedFailure(trial, cause.name, simulator, rtl, r.schedule.seed, number).save(cause.file)

@@ -7,13 +7,13 @@ from pathlib import Path
 from junitparser import Failure, JUnitXml, TestCase, TestSuite
 
 from ....model.files import atomic_write
-from .campaign import Campaign, Cause
+from .campaign import Campaign, FailureGroup
 from .target import Target
 
 _NOT_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def write_junit(path: Path, campaign: Campaign, replay: Callable[[Cause], str]) -> None:
+def write_junit(path: Path, campaign: Campaign, replay: Callable[[FailureGroup], str]) -> None:
     """`replay` gives the command that repeats a cause's saved failure."""
     seed = campaign.regression.schedule.seed
     tests: dict[Target, list[TestCase]] = {}

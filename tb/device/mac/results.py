@@ -9,7 +9,7 @@ from ....model.arrays import Array
 from ..script import Trace
 from ..wiring import Wiring
 from .lanes import Lanes
-from .scripting import Run
+from .scripting import ScriptedRun
 from .unit import Arrival, MacJob, MacUnit
 
 _HUGE = 1 << 62  # stands for any value that an int64 cannot hold
@@ -29,7 +29,7 @@ class Results:
 
 
 def lane_beats(
-    out: Lanes, arrival: Arrival, valid_bits: int, run: Run, trace: Trace
+    out: Lanes, arrival: Arrival, valid_bits: int, run: ScriptedRun, trace: Trace
 ) -> list[Mapping[int, str]]:
     """For each lane, the bits of the whole output by beat, or by live clock if it is timed."""
     clocks = {step: clock for clock, step in enumerate(run.live)}
@@ -52,7 +52,7 @@ def results_of(
     wiring: Wiring,
     valid_bits: int,
     jobs: Sequence[MacJob],
-    played: Sequence[tuple[Run, Trace]],
+    played: Sequence[tuple[ScriptedRun, Trace]],
 ) -> Results:
     """`valid_bits` is the width of `out_valid`."""
     out, shapes = unit.out, [unit.padded(job).shape for job in jobs]
@@ -87,7 +87,9 @@ def number(raw: int, out: Lanes) -> int:
     return max(-_HUGE, min(value, _HUGE))
 
 
-def _miscount(unit: MacUnit, wiring: Wiring, run: Run, trace: Trace, beats: list[int]) -> str:
+def _miscount(
+    unit: MacUnit, wiring: Wiring, run: ScriptedRun, trace: Trace, beats: list[int]
+) -> str:
     control, valid = unit.control, wiring.name("out_valid")
     stuck = None if trace.stuck_at is None else run.script.steps[trace.stuck_at]
     if stuck and stuck.until is None:

@@ -7,13 +7,11 @@ import numpy as np
 
 from ....model.arrays import Array
 from ...streams.traffic import Traffic
-from ..script import Script, Step
+from ..script import Script, ScriptStep
 from ..wiring import Wiring
-from .lanes import Lanes
+from .source import OUTPUT, Source
 from .unit import Arrival, Clearing, Draining, Holding, MacJob, MacUnit, Marking
 
-INPUT, OUTPUT = "input", "output"
-"""The names of the two sides, for `Traffic.stalled`."""
 _QUIET = 8  # clocks of listening for beats that are not due
 
 
@@ -38,7 +36,7 @@ class Due(NamedTuple):
     """The output beat, or the live clock, that its slots count from."""
 
 
-class Run(NamedTuple):
+class ScriptedRun(NamedTuple):
     """A script, and where its results will be."""
 
     script: Script
@@ -53,22 +51,22 @@ class Run(NamedTuple):
 
 
 class Scripter:
-    """Builds one `Run`. With `listen`, every result is watched for during that many clocks."""
+    """Builds one run. With `listen`, every result is watched for during that many clocks."""
 
     def __init__(
         self, unit: MacUnit, wiring: Wiring, traffic: Traffic | None = None, listen: int = 0
     ) -> None:
         self.unit, self.control, self.wiring, self.listen = unit, unit.control, wiring, listen
         self.traffic = traffic or Traffic()
-        self._rng = np.random.default_rng(self.traffic.seed)
+        self._source = Source(unit, self.traffic)
         self._marker = next((role for role in ("valid", "enable") if role in wiring), None)
         self._has_both = "valid" in wiring and "enable" in wiring
         self._running = self.control.marking is Marking.RUNNING
-        self._steps: list[Step] = []
+        self._steps: list[ScriptStep] = []
         self._live: list[int] = []
         self._unwatched: set[int] = set()
         self._dues: list[Due] = []
-        self._start = self._beats = self._stalls = self._last_beat = 0
+        self._start = self._beats = self._last_beat = 0
         self._cleared = False
 
     def power_up(self, clocks: int) -> None:
@@ -124,7 +122,7 @@ class Scripter:
             self._wait(held, control.holding is Holding.EVERYTHING)
             self._add({}, False, control.gap + (control.holding is Holding.EVERYTHING))
 
-    def run(self, stop_at: int | None = None) -> Run:
+    def run(self, stop_at: int | None = None) -> ScriptedRun:
         """`stop_at` cuts it short, that many clocks after its jobs start."""
         has_valid = "out_valid" in self.wiring
         if has_valid and not self.listen:
@@ -142,7 +140,9 @@ class Scripter:
             self.control.arrival is Arrival.DONE,
             None if stop_at is None else self._start + stop_at,
         )
-        return Run(script, self._dues, self._live, self._start, self._beats, self._stalls)
+        return ScriptedRun(
+            script, self._dues, self._live, self._start, self._beats, self._source.pauses
+        )
 
     @property
     def _is_counted(self) -> bool:
@@ -157,7 +157,7 @@ class Scripter:
         until: int | None = None,
     ) -> None:
         marked = {self._marker or "valid": active and self.control.marking is not Marking.NEVER}
-        step = Step({"enable": 1, **drive, **marked}, offered, until)
+        step = ScriptStep({"enable": 1, **drive, **marked}, offered, until)
         self._live += range(len(self._steps), len(self._steps) + clocks)
         self._steps += [step] * clocks
 
@@ -185,7 +185,7 @@ class Scripter:
         for beat, word in enumerate(self.unit.w.packed(weights[None], control.load_beats)):
             load = beat < control.load_clocks
             if active and "ready" in self.wiring:
-                self._add({"load": load}, False, self._pause())
+                self._add({"load": load}, False, self._source.pause())
             self._add({"w": word, "load": load}, active, offered=active)
         self._add({}, self._running, control.settle)
         if active:  # `out_valid` may answer these too
@@ -198,7 +198,7 @@ class Scripter:
         elif marking is Marking.FRAME and self._marker and (junk := self._bubbles()):
             flush = unit.skew_beats + unit.out.beats + max(unit.out.shape)
             for _ in junk:
-                self._add(self._junk(), False)
+                self._add(self._source.junk(), False)
             self._add({}, False, flush)
         length = len(beats) + unit.skew_beats
         xs = unit.x.packed(np.array([beat.x for beat in beats]), length)
@@ -255,51 +255,22 @@ class Scripter:
                 self._freeze()
                 self._add(drive, active)
 
-    def _pause(self) -> int:
-        """For how many clocks the source now holds back."""
-        traffic = self.traffic
-        if INPUT not in (traffic.stalled or (INPUT,)) or self._rng.random() >= traffic.stall:
-            return 0
-        self._stalls += 1
-        return int(self._rng.integers(traffic.burst)) + 1
-
     def _bubbles(self) -> list[Beat]:
         """Beats that are not valid, with junk for operands. A handshake gets junk `last` too."""
         x, w, shakes = self.unit.x, self.unit.w, "ready" in self.wiring
         return [
-            Beat(self._random(x), self._random(w), False, last=shakes and self._rng.random() < 0.3)
-            for _ in range(self._pause())
+            Beat(
+                self._source.operands(x),
+                self._source.operands(w),
+                False,
+                last=shakes and self._source.chance(0.3),
+            )
+            for _ in range(self._source.pause())
         ]
 
     def _freeze(self) -> None:
         if not (self._has_both or (self._marker and self._running)):
             return
-        for _ in range(self._pause()):
-            drive = {**self._junk(), "valid": self._has_both and self._rng.random() < 0.5}
-            self._steps.append(Step(drive, frozen=True))
-
-    def _junk(self) -> dict[str, int]:
-        """Any operands. A stationary unit's `w` may carry partial sums, so it stays 0."""
-        buses = {"x": self.unit.x} | ({} if self.unit.is_stationary else {"w": self.unit.w})
-        sizes = {role: lanes.count * lanes.pitch // 8 + 1 for role, lanes in buses.items()}
-        return {role: int.from_bytes(self._rng.bytes(size)) for role, size in sizes.items()}
-
-    def _random(self, lanes: Lanes) -> Array:
-        return self._rng.integers(lanes.format.qmin, lanes.format.qmax, lanes.shape, endpoint=True)
-
-
-def runs_of(unit: MacUnit, wiring: Wiring, jobs: Sequence[MacJob], traffic: Traffic) -> list[Run]:
-    """From power-up to the last result. A run that the traffic's reset cuts short comes first."""
-    filled = dict(enumerate(map(unit.padded, jobs)))
-    groups = [{n: job} for n, job in filled.items()] if unit.control.resets_between else [filled]
-    cut_short = traffic.reset_after is not None and "reset" in wiring
-    runs: list[Run] = []
-    for group in [groups[0]] * cut_short + groups:
-        scripter = Scripter(unit, wiring, traffic)
-        if runs:
-            scripter.reset()
-        else:
-            scripter.power_up(unit.skew_beats + unit.out.beats + sum(unit.out.shape) + 8)
-        scripter.jobs(group)
-        runs.append(scripter.run(traffic.reset_after if cut_short and not runs else None))
-    return runs
+        for _ in range(self._source.pause()):
+            drive = {**self._source.junk(), "valid": self._has_both and self._source.chance(0.5)}
+            self._steps.append(ScriptStep(drive, frozen=True))

@@ -14,7 +14,8 @@ from ...streams.traffic import Traffic
 from ..inputs import Span
 from ..script import Trace
 from ..wiring import Wiring
-from .scripting import INPUT, OUTPUT, Run
+from .scripting import ScriptedRun
+from .source import INPUT, OUTPUT
 from .unit import Holding, MacJob, MacUnit, Marking
 
 ROUND = 48
@@ -86,7 +87,9 @@ class Stimulus:
         names += ["pace: back to back"] * self.unit.control.overlaps
         return list(dict.fromkeys(names + ["reset: in mid-job"] * ("reset" in wiring)))
 
-    def hits(self, jobs: Sequence[MacJob], played: Sequence[tuple[Run, Trace]]) -> Counter[str]:
+    def hits(
+        self, jobs: Sequence[MacJob], played: Sequence[tuple[ScriptedRun, Trace]]
+    ) -> Counter[str]:
         hits = Counter(name for job in jobs for name in self._job_hits(job))
         for run, trace in played:
             stop_at = run.script.stop_at

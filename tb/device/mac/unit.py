@@ -66,7 +66,7 @@ class Arrival(StrEnum):
 
 
 @dataclass(frozen=True)
-class Control:
+class ControlScheme:
     """How a unit's control ports are worked. What concerns a port that it lacks is ignored."""
 
     marking: Marking = Marking.BEATS
@@ -124,7 +124,7 @@ class MacUnit:
     x: Lanes
     w: Lanes
     out: Lanes
-    control: Control
+    control: ControlScheme
     overflow: Overflow | None = Overflow.WRAP
     """None demands exact sums."""
     terms_at_once: int = 1
@@ -185,8 +185,8 @@ class MacUnit:
     @classmethod
     def from_settings(cls, saved: Mapping[str, Any]) -> Self:
         """The reverse of `dataclasses.asdict`."""
-        usual = Control()
+        usual = ControlScheme()
         control = {key: type(getattr(usual, key))(v) for key, v in saved["control"].items()}
         x, w, out = (Lanes(**saved[role]) for role in ("x", "w", "out"))
         overflow = saved["overflow"] and Overflow(saved["overflow"])
-        return cls(x, w, out, Control(**control), overflow, saved["terms_at_once"])
+        return cls(x, w, out, ControlScheme(**control), overflow, saved["terms_at_once"])

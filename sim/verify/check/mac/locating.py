@@ -10,7 +10,7 @@ import numpy as np
 from .....model.arrays import Array
 from .....tb.device.mac.lanes import Lanes
 from .....tb.device.mac.results import lane_beats
-from .....tb.device.mac.scripting import Run
+from .....tb.device.mac.scripting import ScriptedRun
 from .....tb.device.mac.unit import Arrival
 from .....tb.device.script import Trace
 from .fitting import fit_ramp
@@ -23,7 +23,7 @@ class Listened(NamedTuple):
     """One job on its own, and all that came out after it."""
 
     sums: Array
-    run: Run
+    run: ScriptedRun
     trace: Trace
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from .....model.diagnose import ObservedMatmul, diagnose_matmuls
 from .....tb import Traffic
-from .....tb.device.mac.scripting import OUTPUT
+from .....tb.device.mac.source import OUTPUT
 from .....tb.device.mac.stimulus import Stimulus
 from .....tb.device.mac.unit import MacJob
 from ....engines.device import Device

@@ -15,9 +15,9 @@ import numpy as np
 from .....model.arrays import Array
 from .....tb.device.mac.lanes import Lanes
 from .....tb.device.mac.scripting import Beat, Scripter
-from .....tb.device.mac.unit import Control, MacUnit
+from .....tb.device.mac.unit import ControlScheme, MacUnit
 from .....tb.device.pins import Declaration
-from .....tb.device.script import Reading
+from .....tb.device.script import OutputReading
 from ....engines.device import Device
 from .fitting import commonest, divisors, fit_ramp
 
@@ -48,17 +48,17 @@ class Pairing(NamedTuple):
 
 @dataclass
 class Trying:
-    """Experiments under one way of working the unit, with frames of `beats` beats."""
+    """Lab under one way of working the unit, with frames of `beats` beats."""
 
     device: Device
-    control: Control
+    control: ControlScheme
     beats: int
     listen: int
     declared: dict[str, Declaration]
 
     def responses(
         self, x: Lanes, w: Lanes, frames: Sequence[tuple[Array, Array]], flush: int = 0
-    ) -> list[list[Reading]]:
+    ) -> list[list[OutputReading]]:
         """The readings for each frame of `x` and `w`, with steps counted from its first beat."""
         device, stationary = self.device, bool(self.control.load_beats)
         w = Lanes.plain(w.count, w.pitch, self.control.load_beats or 1)
@@ -80,7 +80,7 @@ class Trying:
             for start in [run.dues[0].origin]
         ]
 
-    def steady(self, pairs: Sequence[tuple[int, int]], flush: int = 0) -> list[list[Reading]]:
+    def steady(self, pairs: Sequence[tuple[int, int]], flush: int = 0) -> list[list[OutputReading]]:
         """The responses to frames in which all of `x`, and all of `w`, keep the same bits."""
         x, w = (Lanes.plain(1, self.device.width(role)) for role in "xw")
         frames = [
@@ -177,7 +177,7 @@ class Trying:
         return max(divisors(gcd(*self.declared["out"].widths))[1:] or [1], key=agreement)
 
 
-def bits_set(readings: Sequence[Reading]) -> int:
+def bits_set(readings: Sequence[OutputReading]) -> int:
     """The bits of the output that were ever 1."""
     seen = 0
     for bits in {reading.bits for reading in readings}:
@@ -186,7 +186,11 @@ def bits_set(readings: Sequence[Reading]) -> int:
 
 
 def _partners(
-    out: Lanes, present: list[Reading], digits: list[list[Reading]], weights: list[int], base: int
+    out: Lanes,
+    present: list[OutputReading],
+    digits: list[list[OutputReading]],
+    weights: list[int],
+    base: int,
 ) -> Iterator[tuple[int, int, int]]:
     """Each lane of the output that showed a slot's number, that number, and when it first did."""
     shown, before = set(), None

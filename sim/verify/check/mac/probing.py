@@ -6,15 +6,17 @@ from itertools import product
 from math import gcd
 
 from .....model import InputError
-from .....tb.device.mac.unit import Clearing, Control, Draining, Holding, MacUnit, Marking
+from .....tb.device.mac.unit import Clearing, ControlScheme, Draining, Holding, MacUnit, Marking
 from .....tb.device.pins import Declaration, declarations
-from .....tb.device.script import Reading
+from .....tb.device.script import OutputReading
 from ....engines.device import Device
 from ....tools.errors import SimulationError
 from ..roles import DRIVER_ROUTE
-from .control import ControlSearch, Score
+from .control import ControlSearch
+from .lab import Lab, Score
 from .pairing import Pairing, Trying, bits_set
 from .request import MacRequest
+from .tightening import tightened, timer_depth
 
 _USUAL_PITCH = 8
 _LONGEST_SKEW = 32
@@ -30,7 +32,7 @@ class Probing:
     _seen: str = ""
     """The furthest that it got, in words."""
     _responded: bool = False
-    _found: list[tuple[Score, MacUnit, ControlSearch]] = field(default_factory=list)
+    _found: list[tuple[Score, MacUnit, Lab]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.wiring = self.device.wiring
@@ -48,10 +50,10 @@ class Probing:
             self._search(limit, self._usual_pitches)
         if not self._found:
             raise self._failure()
-        _, unit, search = max(self._found, key=lambda found: found[0])
-        if (depth := search.timer_depth(unit)) and unit.control.marking is Marking.BEATS:
+        _, unit, lab = max(self._found, key=lambda found: found[0])
+        if (depth := timer_depth(lab, unit)) and unit.control.marking is Marking.BEATS:
             unit = unit.worked(marking=Marking.FRAME)  # its timer does not wait for a pause
-        return search.tightened(unit), depth
+        return tightened(lab, unit), depth
 
     def _search(self, limit: int, pitches: Callable[[Trying], list[tuple[int, int]]]) -> None:
         """Stop at a unit that works, or at one that half works and that nothing could better."""
@@ -79,12 +81,12 @@ class Probing:
     def _may_skew(self) -> bool:
         return bool(self.wiring.clock) and not self.request.hold
 
-    def _ways(self, limit: int) -> Iterator[tuple[Control, int]]:
+    def _ways(self, limit: int) -> Iterator[tuple[ControlScheme, int]]:
         """Ways to work the unit that may show its products, each with the beats of a frame."""
         wiring, request = self.wiring, self.request
         marked = "valid" in wiring or "enable" in wiring
         counts_from_reset = "out_valid" in wiring and "valid" not in wiring
-        usual = Control(
+        usual = ControlScheme(
             rest=0 if counts_from_reset or not wiring.clock else _REST,
             settle=3 * self.span + 8,
             patience=4 * limit + 16 * self.span,
@@ -104,7 +106,7 @@ class Probing:
             usual = replace(usual, load_beats=beats, load_clocks=beats)
         loadings = [False, True] if marked and "load" in wiring else [False]
 
-        def each(**choices: list[object]) -> Iterator[Control]:
+        def each(**choices: list[object]) -> Iterator[ControlScheme]:
             choices |= {"valid_in_load": [*loadings], "clearing": [*clearings]}
             for values in product(*choices.values()):
                 yield replace(usual, **dict(zip(choices, values, strict=True)))  # type: ignore[arg-type]
@@ -123,7 +125,7 @@ class Probing:
                         (c, 3 * wide) for c in each(draining=[draining], marking=[*markings])
                     )
 
-    def _alive(self, control: Control, beats: int, limit: int) -> Trying | None:
+    def _alive(self, control: ControlScheme, beats: int, limit: int) -> Trying | None:
         """If operands of all ones show on the output, listen for just as long as they take."""
         trying = Trying(self.device, control, beats, limit + 4 * self.span, self.declared)
         if not self.wiring.clock:
@@ -149,7 +151,7 @@ class Probing:
                 trying.listen = min(trying.listen, max(last, 0) * 5 // 4 + 2 * self.span + 4)
         return trying
 
-    def _silence(self, readings: list[Reading]) -> str:
+    def _silence(self, readings: list[OutputReading]) -> str:
         out = self.wiring.name("out")
         if not readings:
             return f"{self.wiring.name('out_valid')} never rises."
@@ -207,8 +209,8 @@ class Probing:
         unit, asked = pairing.unit, self.request.w_delay
         delay = pairing.w_delay if asked is None else asked
         unit = replace(unit, x=unit.x.delayed(max(-delay, 0)), w=unit.w.delayed(max(delay, 0)))
-        search = ControlSearch(self.device, self.request, listen)
-        score, unit = search.best(unit)
+        lab = Lab(self.device, self.request, listen)
+        score, unit = ControlSearch(lab).best(unit)
         if score.forgiving >= 0.5 and delay and asked is None:
             late, early = ("w", "x") if delay > 0 else ("x", "w")
             raise SimulationError(
@@ -217,7 +219,7 @@ class Probing:
                 f"is meant, add --w-delay={delay}."
             )
         if score.forgiving >= 0.5:
-            self._found.append((score, unit, search))
+            self._found.append((score, unit, lab))
         else:
             self._seen = (
                 f"its products are those of {unit.x.rows}x{unit.x.columns} by "

@@ -10,7 +10,7 @@ from .....model.diagnose import Behaviour, Diagnosis, RequantizeSamples
 from .....model.diagnose.search import predictions
 from .....tb.device.inputs import Span
 from .conventions import Conventions
-from .device import Requantizer
+from .device import RequantizerDevice
 
 _FEWEST_TELLING = 8
 
@@ -40,7 +40,9 @@ def limit_advice(
         )
 
 
-def reading_advice(device: Requantizer, found: Conventions, diagnosis: Diagnosis) -> Iterator[str]:
+def reading_advice(
+    device: RequantizerDevice, found: Conventions, diagnosis: Diagnosis
+) -> Iterator[str]:
     acts_as = found.shift_acts_as
     if acts_as and not device.width("shift"):
         if acts_as.constant != found.spans["shift"].low:

@@ -17,9 +17,9 @@ from ....tools.errors import SimulationError
 from ..roles import HANDSHAKES
 from .advice import limit_advice, reading_advice
 from .conventions import Conventions, find_conventions
-from .device import Outputs, Requantizer
+from .device import Outputs, RequantizerDevice
 from .handshakes import Handshakes
-from .request import Request
+from .request import RequantizerRequest
 from .timing import Timing, find_timing
 
 _RETRIED = 64
@@ -27,7 +27,7 @@ _RETRIED = 64
 
 @dataclass(frozen=True)
 class Checked:
-    device: Requantizer
+    device: RequantizerDevice
     timing: Timing | Handshakes
     conventions: Conventions
     diagnosis: Diagnosis
@@ -70,7 +70,7 @@ class Checked:
         }
 
 
-def check_requantizer(device: Requantizer, request: Request) -> Checked:
+def check_requantizer(device: RequantizerDevice, request: RequantizerRequest) -> Checked:
     request.require_fit(device)
     find = Handshakes.find if "out_valid" in device.wiring else find_timing
     timing = find(device, request)
@@ -109,13 +109,15 @@ def check_requantizer(device: Requantizer, request: Request) -> Checked:
     return Checked(device, timing, found, diagnosis, driven, request.samples - len(samples), notes)
 
 
-def _on_ports(device: Requantizer, driven: Mapping[str, Array], index: Array) -> dict[str, int]:
+def _on_ports(
+    device: RequantizerDevice, driven: Mapping[str, Array], index: Array
+) -> dict[str, int]:
     wiring = device.wiring
     return {wiring.name(role): int(v[index]) for role, v in driven.items() if role in wiring}
 
 
 def _require_known(
-    device: Requantizer, driven: Mapping[str, Array], outputs: Outputs, advice: Iterator[str]
+    device: RequantizerDevice, driven: Mapping[str, Array], outputs: Outputs, advice: Iterator[str]
 ) -> None:
     if (unknown := np.flatnonzero(outputs.unknown)).size:
         first = ", ".join(f"{k} = {v}" for k, v in _on_ports(device, driven, unknown[0]).items())
@@ -127,8 +129,8 @@ def _require_known(
 
 
 def _limit_advice(
-    device: Requantizer,
-    request: Request,
+    device: RequantizerDevice,
+    request: RequantizerRequest,
     samples: RequantizeSamples,
     driven: Mapping[str, Array],
     outputs: Outputs,
@@ -140,8 +142,8 @@ def _limit_advice(
 
 
 def _samples(
-    device: Requantizer,
-    request: Request,
+    device: RequantizerDevice,
+    request: RequantizerRequest,
     found: Conventions,
     inputs: dict[str, Array],
     out: Outputs,
@@ -154,7 +156,7 @@ def _samples(
 
 
 def _aligned(
-    samples: RequantizeSamples, found: Conventions, request: Request
+    samples: RequantizeSamples, found: Conventions, request: RequantizerRequest
 ) -> tuple[RequantizeSamples, list[str]]:
     """Read a narrow multiplier as the top bits of a 31-bit one, if that explains more.
 
@@ -199,7 +201,7 @@ def _beyond_int32(samples: RequantizeSamples) -> Array:
 
 
 def _timing_advice(
-    device: Requantizer,
+    device: RequantizerDevice,
     timing: Timing | Handshakes,
     driven: Mapping[str, Array],
     outputs: Outputs,

@@ -15,9 +15,9 @@ from .....model.formats import MAX_SHIFT
 from .....tb.device.inputs import ShiftMeaning, Span
 from ....tools.errors import SimulationError
 from ..roles import DRIVER_ROUTE
-from .device import Outputs, Requantizer
+from .device import Outputs, RequantizerDevice
 from .handshakes import Handshakes
-from .request import Request
+from .request import RequantizerRequest
 from .timing import Timing
 
 _USUAL_CONSTANTS = (0, 15, 31)
@@ -35,7 +35,7 @@ class Conventions(NamedTuple):
 
 
 def find_conventions(
-    device: Requantizer, request: Request, timing: Timing | Handshakes
+    device: RequantizerDevice, request: RequantizerRequest, timing: Timing | Handshakes
 ) -> Conventions:
     ladder = _Ladder(device, request, timing)
     acts_as, ports = ladder.shift_reading()
@@ -84,7 +84,7 @@ def _intended(found: ShiftMeaning, multiplier_width: int, unsigned: bool) -> Shi
     return found
 
 
-def _zero_points(device: Requantizer, request: Request, format: Format) -> Span:
+def _zero_points(device: RequantizerDevice, request: RequantizerRequest, format: Format) -> Span:
     width, declared = device.width("zero_point"), "zero_point" in device.declared_signed
     span = request.span(device, "zero_point", signed=declared or format.signed)
     if not width:
@@ -95,7 +95,9 @@ def _zero_points(device: Requantizer, request: Request, format: Format) -> Span:
 
 
 class _Ladder:
-    def __init__(self, device: Requantizer, request: Request, timing: Timing | Handshakes) -> None:
+    def __init__(
+        self, device: RequantizerDevice, request: RequantizerRequest, timing: Timing | Handshakes
+    ) -> None:
         self.device, self.request = device, request
         shifts = request.shift_values(device)
         multipliers, acc = request.span(device, "multiplier"), request.span(device, "acc")

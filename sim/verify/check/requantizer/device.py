@@ -11,7 +11,7 @@ from .....model.arrays import Array
 from .....model.diagnose.behaviour import narrowed
 from .....tb.device.inputs import INPUT_ROLES
 from .....tb.device.pins import declarations
-from .....tb.device.script import Step
+from .....tb.device.script import ScriptStep
 from ....engines.device import Device
 
 _WIDEST_OUT = 64
@@ -31,7 +31,7 @@ class Outputs(NamedTuple):
         return cls(np.array(bits, np.uint64).view(np.int64), np.array(unknown))
 
 
-class Requantizer(Device):
+class RequantizerDevice(Device):
     def __post_init__(self) -> None:
         super().__post_init__()
         wiring = self.wiring
@@ -63,10 +63,10 @@ class Requantizer(Device):
         for values in zip(*columns.values(), strict=True):
             yield dict(zip(columns, values, strict=True), enable=1, valid=1, out_ready=1)
 
-    def power_up(self, drive: Mapping[str, int], clocks: int) -> list[Step]:
+    def power_up(self, drive: Mapping[str, int], clocks: int) -> list[ScriptStep]:
         """A reset, and then `clocks` to fill the pipelines with `drive`."""
         return [
-            Step(drive),
-            *[Step({**drive, "reset": 1})] * _RESET_CYCLES,
-            *[Step(drive)] * clocks,
+            ScriptStep(drive),
+            *[ScriptStep({**drive, "reset": 1})] * _RESET_CYCLES,
+            *[ScriptStep(drive)] * clocks,
         ]

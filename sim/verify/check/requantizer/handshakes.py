@@ -8,10 +8,10 @@ import numpy as np
 from .....model.arrays import Array
 from .....tb import Traffic
 from .....tb.device.inputs import INPUT_ROLES
-from .....tb.device.script import Script, Step, Trace
+from .....tb.device.script import Script, ScriptStep, Trace
 from ....tools.errors import SimulationError
-from .device import Outputs, Requantizer
-from .request import Request
+from .device import Outputs, RequantizerDevice
+from .request import RequantizerRequest
 from .timing import STALL, in_batches, settings_change
 
 _LEAD = 4  # clocks by which settings come before their first accumulator
@@ -28,7 +28,7 @@ class Handshakes(NamedTuple):
     stalls: bool = False
 
     @classmethod
-    def find(cls, device: Requantizer, request: Request) -> Self:
+    def find(cls, device: RequantizerDevice, request: RequantizerRequest) -> Self:
         """With no `ready`, a device that drops samples which come back to back is just busy."""
         wiring, found = device.wiring, cls(0, request.hold, request.max_latency)
         rows = {role: request.span(device, role).clip(np.ones(_BURST, int)) for role in INPUT_ROLES}
@@ -43,7 +43,7 @@ class Handshakes(NamedTuple):
         [trace] = device.play([found._script(device, rows)])
         return found._replace(held="out_ready" in wiring or len(trace.readings) < _BURST)
 
-    def run(self, device: Requantizer, inputs: Mapping[str, Array]) -> Outputs:
+    def run(self, device: RequantizerDevice, inputs: Mapping[str, Array]) -> Outputs:
         """One output for each sample. Settings never change while a sample is on its way."""
         texts: list[str] = []
         for rows in in_batches(inputs):
@@ -52,7 +52,7 @@ class Handshakes(NamedTuple):
             texts += (reading.bits for reading in trace.readings)
         return Outputs.of(texts)
 
-    def _script(self, device: Requantizer, rows: Mapping[str, Array]) -> Script:
+    def _script(self, device: RequantizerDevice, rows: Mapping[str, Array]) -> Script:
         rng, wiring = np.random.default_rng(0), device.wiring
         marker = "valid" if "valid" in wiring else "enable"
         drives = list(device.drives(rows))
@@ -60,19 +60,21 @@ class Handshakes(NamedTuple):
         start, idle = len(steps), drives[0] | {marker: 0}
         for sent, (drive, new) in enumerate(zip(drives, settings_change(rows), strict=True)):
             if new or self.held:
-                steps.append(Step(idle, until=sent))
-                steps += [Step(drive | {marker: 0})] * _LEAD
+                steps.append(ScriptStep(idle, until=sent))
+                steps += [ScriptStep(drive | {marker: 0})] * _LEAD
             while self.stalls and rng.random() < STALL:
                 junk = drive | {"acc": int(rng.integers(1 << 62))}
                 freeze = marker == "valid" and "enable" in wiring and rng.random() < 0.5
-                steps.append(Step(junk | {"enable" if freeze else marker: 0}, frozen=freeze))
-            steps.append(Step(drive, offered=True))
+                steps.append(ScriptStep(junk | {"enable" if freeze else marker: 0}, frozen=freeze))
+            steps.append(ScriptStep(drive, offered=True))
             idle = drive | {marker: 0}
-        steps += [Step(idle, until=len(drives)), *[Step(idle)] * _QUIET]
+        steps += [ScriptStep(idle, until=len(drives)), *[ScriptStep(idle)] * _QUIET]
         sink = Traffic(STALL * self.stalls, burst=_BURST).pattern(["out"])
         return Script(steps, range(start, len(steps)), self.patience, sink)
 
-    def _require_all(self, device: Requantizer, rows: Mapping[str, Array], trace: Trace) -> None:
+    def _require_all(
+        self, device: RequantizerDevice, rows: Mapping[str, Array], trace: Trace
+    ) -> None:
         wiring, due, given = device.wiring, len(rows["acc"]), len(trace.readings)
         if trace.unknown:
             port = wiring.name(trace.unknown)

@@ -7,7 +7,7 @@ from .....model import INT32, Format, InputError, Overflow, Profile
 from .....model.diagnose.behaviour import activation_range
 from .....model.formats import MAX_SHIFT, require_within
 from .....tb.device.inputs import INPUT_ROLES, ShiftMeaning, Span
-from .device import Requantizer
+from .device import RequantizerDevice
 
 MAX_SAMPLES = 1_000_000
 _CONSTANTS = {"multiplier": 1, "shift": 0, "zero_point": 0, "bias": 0}
@@ -16,7 +16,7 @@ _INT32 = Span(INT32.qmin, INT32.qmax)
 
 
 @dataclass(frozen=True)
-class Request:
+class RequantizerRequest:
     """Whatever is None is found from the device."""
 
     profile: Profile | None = None
@@ -37,7 +37,7 @@ class Request:
     samples: int = 10_000
     seed: int = 0
 
-    def require_fit(self, device: Requantizer) -> None:
+    def require_fit(self, device: RequantizerDevice) -> None:
         require_within("samples", self.samples, range(1, MAX_SAMPLES + 1))
         require_within("max_latency", self.max_latency, range(1, 10_001))
         if self.bits is not None:
@@ -62,7 +62,7 @@ class Request:
     def activation(self, format: Format) -> tuple[int, int] | None:
         return activation_range(format, self.activation_min, self.activation_max)
 
-    def span(self, device: Requantizer, role: str, signed: bool = True) -> Span:
+    def span(self, device: RequantizerDevice, role: str, signed: bool = True) -> Span:
         """The values for `role`: those its port carries, within its limit and the model's.
 
         A limit that only one reading of the port can meet overrides `signed`.
@@ -79,7 +79,7 @@ class Request:
             raise InputError(f"--limit {role}={limit} is outside what it can take, {carried}")
         return span
 
-    def shift_values(self, device: Requantizer) -> list[int]:
+    def shift_values(self, device: RequantizerDevice) -> list[int]:
         """Values to try on the shift port while its meaning is unknown, the smallest first."""
         signed, unsigned = (self.span(device, "shift", signed) for signed in (True, False))
         either = Span(signed.low, unsigned.high)

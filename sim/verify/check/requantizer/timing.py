@@ -7,10 +7,10 @@ import numpy as np
 
 from .....model.arrays import Array
 from .....tb.device.inputs import INPUT_ROLES, SETTINGS
-from .....tb.device.script import Script, Step
+from .....tb.device.script import Script, ScriptStep
 from ....tools.errors import SimulationError
-from .device import Outputs, Requantizer
-from .request import Request
+from .device import Outputs, RequantizerDevice
+from .request import RequantizerRequest
 
 STALL = 0.25
 """The chance that a handshake is held up on a clock."""
@@ -28,7 +28,7 @@ class Timing(NamedTuple):
     """Whether each sample stays on the inputs until its code is out."""
     stalls: bool = False
 
-    def run(self, device: Requantizer, inputs: Mapping[str, Array]) -> Outputs:
+    def run(self, device: RequantizerDevice, inputs: Mapping[str, Array]) -> Outputs:
         """One output for each sample. Settings never change while a sample is on its way."""
         texts: list[str] = []
         for rows in in_batches(inputs):
@@ -52,7 +52,7 @@ def settings_change(rows: Mapping[str, Array]) -> Array:
 
 
 def _play(
-    device: Requantizer,
+    device: RequantizerDevice,
     rows: Mapping[str, Array],
     holds: Array,
     due: Array,
@@ -63,9 +63,9 @@ def _play(
     rng, drives = np.random.default_rng(0), list(device.drives(rows))
     steps, live = device.power_up(drives[0], warm_up), []
     for drive, cycles in zip(drives, holds.tolist(), strict=True):
-        for step in [Step(drive, offered=True)] * cycles:
+        for step in [ScriptStep(drive, offered=True)] * cycles:
             while stalls and "enable" in device.wiring and rng.random() < STALL:
-                steps.append(Step(drive | {"acc": int(rng.integers(1 << 62)), "enable": 0}))
+                steps.append(ScriptStep(drive | {"acc": int(rng.integers(1 << 62)), "enable": 0}))
             live.append(len(steps))
             steps.append(step)
     watched = [live[cycle] for cycle in due]
@@ -77,7 +77,7 @@ def _play(
     return [last_of_step[step] for step in watched]
 
 
-def find_timing(device: Requantizer, request: Request) -> Timing:
+def find_timing(device: RequantizerDevice, request: RequantizerRequest) -> Timing:
     """Change one input at a time, and watch for the last change of the output."""
     rows = _steps(device, request)
     count, top = len(rows["acc"]), device.top
@@ -113,7 +113,7 @@ def find_timing(device: Requantizer, request: Request) -> Timing:
     return Timing(latency, lead, bool(wait or request.hold))
 
 
-def _steps(device: Requantizer, request: Request) -> dict[str, Array]:
+def _steps(device: RequantizerDevice, request: RequantizerRequest) -> dict[str, Array]:
     """Rows that each change one input, between values far enough apart to show in the output."""
     rng, values = np.random.default_rng(0), request.shift_values(device)
     spans = {role: request.span(device, role) for role in INPUT_ROLES if role != "shift"}
