@@ -159,6 +159,8 @@ def _term_faults(deepest: int, positions: Sequence[int]) -> Iterator[SumFault]:
         return [
             *both(f"the first term of every {depth}", lambda t: t.k % depth == 0, 1),
             *both(f"the last term of every {depth}", lambda t: t.k % depth == depth - 1, 1),
+            *both(f"each of the first {depth} terms", lambda t: t.k < depth, 1),
+            *both(f"each of the last {depth} terms", lambda t: t.k >= t.depth - depth, 1),
             counted(rest, 0, lambda t: t.k >= t.depth // depth * depth, 1),
         ]
 

@@ -51,7 +51,6 @@ class Driven(NamedTuple):
     timed_out: bool = False
 
 
-@cache
 def load_driver(path: Path) -> Driver:
     """Run the file, as Python would, and take its one `Datapath` and its coroutine `run`."""
     sys.path.append(str(path.parent))
@@ -71,6 +70,9 @@ def load_driver(path: Path) -> Driver:
     return Driver(datapaths.popitem()[1], run)
 
 
+_load_once = cache(load_driver)  # in each simulator
+
+
 def clocks_allowed(job: Job) -> int:
     """Far more than even a bit-serial device needs."""
     return 5000 + 40 * (job.macs if isinstance(job, MatmulJob) else 4 * job.shape[0])
@@ -78,7 +80,7 @@ def clocks_allowed(job: Job) -> int:
 
 async def drive(pins: DevicePins, path: Path, jobs: Sequence[Job], traffic: Traffic) -> Driven:
     """Reset and run the jobs. With `reset_after`, a first try at them is cut short by a reset."""
-    driver, results, stalled = load_driver(path), list[Any](), list[bool]()
+    driver, results, stalled = _load_once(path), list[Any](), list[bool]()
 
     def stalls() -> Iterator[bool]:
         for stall in cycle(traffic.pattern(["any"])):

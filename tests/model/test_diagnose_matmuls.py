@@ -75,6 +75,7 @@ FAULTY = {
     "the last term is added twice": lambda x, w, *_: dot(x, w) + x[-1] * w[-1],
     "the term at k = 35 is dropped": lambda x, w, *_: dot(x, w) - dot(x[35:36], w[35:36]),
     "the last term of every 8 is dropped": lambda x, w, *_: dot(x, w) - dot(x[7::8], w[7::8]),
+    "each of the first 4 terms is dropped": lambda x, w, *_: dot(x[4:], w[4:]),
     "terms after the first 16 are dropped": lambda x, w, *_: dot(x[:16], w[:16]),
     "pair sums saturate at 16 bits, as on x86 with x moved up by 128": lambda x, w, *_: (
         pairs(products([v + 128 for v in x], w)) - 128 * sum(w)

@@ -69,6 +69,7 @@ _mac_flags = options.stacked(
     _order("--load-order", "weights"),
     _order("--result-order", "results"),
     click.option("--reset-between", is_flag=True, help="Reset before each job."),
+    click.option("--clear-after-reset", is_flag=True, help="Allow a reset that leaves the sums."),
     click.option("--reset-clocks", type=INTEGER, help="How long a reset lasts.  [default: 1]"),
     click.option(
         "--failures",

@@ -149,7 +149,7 @@ def _control(checked: CheckedMac) -> list[str]:
         "Each job starts as soon as the one before is out.": not (
             control.overlaps or control.resets_between
         ),
-        "A reset does not clear the sums.": (
+        "A job gets its clear even after a reset.": (
             control.accumulates
             and not control.reset_clears
             and "clear" in wiring

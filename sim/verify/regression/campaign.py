@@ -18,7 +18,7 @@ from .streams.toggles import Toggles
 from .target import Target, Trial
 from .tasks import Batch, Outcome, Regression
 
-_HANG_SECONDS = 5
+_LONGEST_TIMEOUT = 50_000  # clocks
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -44,8 +44,8 @@ class FailureGroup:
 
     @property
     def hangs(self) -> bool:
-        """Whether each run of it would take too long to shrink it."""
-        return self.example.timed_out and self.outcomes[0].seconds > _HANG_SECONDS
+        """Whether each run of it would take too long to shrink it. A hang counts no clocks."""
+        return self.example.timed_out and not 0 < self.outcomes[0].cycles <= _LONGEST_TIMEOUT
 
     @property
     def shared_traits(self) -> list[str]:

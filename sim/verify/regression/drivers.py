@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -40,6 +40,7 @@ _JOBS_TO_DIAGNOSE = 16
 class DriverRunner:
     device: Device
     driver: Path
+    datapath: Datapath
 
     @property
     def wave_files(self) -> Sequence[Path]:
@@ -63,7 +64,7 @@ class DriverRunner:
                 board.compare(job, result)
         except (InputError, MismatchError) as error:
             raise InputError(f"the driver must return a job's result, but {error}") from error
-        datapath = load_driver(self.driver).datapath
+        datapath = self.datapath
         if board.failures:
             wrong = "sums" if datapath.kind == "matmul" and datapath.raw else "codes"
             wrong = wrong if board.failures[0].field == "y" else "overflow flags"
@@ -81,26 +82,23 @@ class DriverRunner:
 @dataclass(frozen=True)
 class DriverTarget(Target):
     kind = "driver"
-    shrink_seconds = 30
     top: str
     rig: Rig
     driver: Path
+    # These travel with the target, since a cluster's workers outlive an edit to the driver.
+    datapath: Datapath = field(compare=False)
+    stalls: bool
 
     @classmethod
     def of(cls, rig: Rig, driver: Path, simulator: str) -> Self:
         """Refuse a driver or a wiring that cannot work. The driver gets every other input."""
-        load_driver(driver := driver.absolute())
-        loose = Device(rig, simulator).loose_inputs
-        return cls(
-            rig.design.top, replace(rig, wiring=replace(rig.wiring, ports={DRIVEN: loose})), driver
-        )
+        loaded = load_driver(driver := driver.absolute())
+        wiring = replace(rig.wiring, ports={DRIVEN: Device(rig, simulator).loose_inputs})
+        rig = replace(rig, wiring=wiring)
+        return cls(rig.design.top, rig, driver, loaded.datapath, loaded.stalls)
 
     def __str__(self) -> str:
         return f"{self.top} ({self.driver.name})"
-
-    @property
-    def datapath(self) -> Datapath:
-        return load_driver(self.driver).datapath
 
     def trial(self, rng: Generator, turn: int) -> Trial:
         """Now and then the largest shape, with the largest sums or the smallest."""
@@ -121,26 +119,29 @@ class DriverTarget(Target):
         stall, burst = pick(rng, [(0.0, 1), (0.0, 1), (0.3, 1), (0.6, 4)])
         cut = "reset" in self.rig.wiring and rng.random() < 0.3
         reset_after = int(2 ** rng.uniform(0, 6)) if cut else None
-        stall *= load_driver(self.driver).stalls
+        stall *= self.stalls
         return Trial(
             self, jobs, Traffic(stall, int(rng.integers(1 << 31)), None, burst, reset_after)
         )
 
     def bins(self) -> list[str]:
         names = [*datapath_bins(self.datapath), "traffic: back to back"]
-        names += ["traffic: stalls"] * load_driver(self.driver).stalls
+        names += ["traffic: stalls"] * self.stalls
         return names + ["traffic: reset in mid-job"] * ("reset" in self.rig.wiring)
 
     @contextmanager
     def runner(self, simulation: Simulation) -> Iterator[DriverRunner]:
         with device_for(self.rig, simulation) as device:
-            yield DriverRunner(device, self.driver)
+            yield DriverRunner(device, self.driver, self.datapath)
 
     def shrink_steps(self) -> Sequence[ShrinkStep]:
         def admitted(step: ShrinkStep) -> ShrinkStep:
             return lambda trial: (t for t in step(trial) if all(map(self.datapath.admits, t.jobs)))
 
         return list(map(admitted, JOB_STEPS))
+
+    def shrink_clocks(self, simulator: str) -> int:
+        return 300_000
 
     def explain(
         self, runner: Runner, original: Trial, minimal: Trial, failure: Failure
@@ -184,7 +185,9 @@ class DriverTarget(Target):
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
-        return cls(settings["top"], Rig.from_settings(settings), Path(settings["driver"]))
+        loaded = load_driver(driver := Path(settings["driver"]))
+        rig = Rig.from_settings(settings)
+        return cls(settings["top"], rig, driver, loaded.datapath, loaded.stalls)
 
     def job_arrays(self, job: Job) -> Mapping[str, Any]:
         if isinstance(job, QuantizeJob) or not job.output:

@@ -72,7 +72,6 @@ class Target(ABC):
 
     kind: ClassVar[str]
     """Names the class in saved failures: see `KINDS` in saved.py."""
-    shrink_seconds: ClassVar[float] = 60
     top: str
 
     @abstractmethod
@@ -97,6 +96,10 @@ class Target(ABC):
     @classmethod
     @abstractmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> Self: ...
+
+    def shrink_clocks(self, simulator: str) -> int:
+        """What shrinking may take. A limit in seconds would make its result depend on load."""
+        return 30_000_000 if simulator == "verilator" else 300_000
 
     def summary(self) -> dict[str, Any]:
         """What names it in the JSON report."""

@@ -11,9 +11,11 @@ from .schedule import Schedule
 from .shrinking import shrink
 from .streams.attempts import StreamRunner
 from .streams.toggles import Toggles
-from .target import Runner, Simulation, Target, Trial
+from .target import Attempt, Runner, Simulation, Target, Trial
 
 _RESET_CLOCKS = (1 << 20, 256, 64, 16, 4)
+_MOST_ATTEMPTS = 3000
+_MOST_STARTS = 40  # of a new simulator
 
 
 class Outcome(NamedTuple):
@@ -36,6 +38,22 @@ class Minimal(NamedTuple):
     trial: Trial
     failure: Failure
     faults: list[str]
+
+
+@dataclass
+class _Effort:
+    """The share that is spent of what shrinking may take."""
+
+    clocks: int
+    spent: float = 0
+
+    def counted(self, attempt: Attempt) -> Attempt:
+        self.spent += 1 / _MOST_ATTEMPTS + attempt.cycles / self.clocks
+        self.spent += bool(attempt.failure and attempt.failure.timed_out and not attempt.cycles)
+        return attempt
+
+    def remains(self) -> bool:
+        return self.spent < 1
 
 
 @dataclass(frozen=True)
@@ -71,19 +89,17 @@ class Regression:
         """A minimal trial that fails for the same cause in a new simulator, if one is found."""
         assert outcome.failure
         target, cause = outcome.target, outcome.failure.cause
-        deadline = time.monotonic() + target.shrink_seconds
+        effort = _Effort(target.shrink_clocks(self.simulation.simulator))
         new_runner = partial(target.runner, self.simulation._replace(toggles=False))
 
         def failure_on(runner: Runner, trial: Trial) -> Failure | None:
-            failure = runner.attempt(trial).failure
+            failure = effort.counted(runner.attempt(trial)).failure
             return failure if failure and failure.cause == cause else None
 
         def failure_alone(trial: Trial) -> Failure | None:
+            effort.spent += 1 / _MOST_STARTS
             with new_runner() as runner:
                 return failure_on(runner, trial)
-
-        def in_time() -> bool:
-            return time.monotonic() < deadline
 
         # A case may fail only through what an earlier one left behind. A reset recreates that.
         trial = self.schedule.trial(outcome.number)
@@ -92,9 +108,9 @@ class Regression:
         if not (start := next(filter(failure_alone, starts), None)):
             return None
         with new_runner() as runner:
-            small = shrink(start, lambda trial: bool(failure_on(runner, trial)), in_time)
+            small = shrink(start, lambda trial: bool(failure_on(runner, trial)), effort.remains)
             if not (failure := failure_alone(small)):
-                small = shrink(start, lambda trial: bool(failure_alone(trial)), in_time)
+                small = shrink(start, lambda trial: bool(failure_alone(trial)), effort.remains)
                 failure = failure_alone(small)
             if not failure:
                 return None

@@ -73,7 +73,7 @@ class Scripter:
         """From any state, X included, to an empty unit. `clocks` must flush its pipelines."""
         wiring, control = self.wiring, self.control
         self._add({})  # an asynchronous reset needs an edge
-        if "clear" in wiring and not control.reset_clears:
+        if "clear" in wiring and (control.clear_at_power_up or not control.reset_clears):
             self._add({"clear": 1}, True, clocks)
             self._add({"clear": 1}, False, 2)
         elif "reset" not in wiring and "last" in wiring:
@@ -85,11 +85,16 @@ class Scripter:
             self._add({}, self._running, clocks + self.unit.out.beats * self._is_counted)
         self._after_reset()
 
-    def reset(self) -> None:
-        """As short a reset as the unit is meant to need."""
+    def reset(self, in_mid_job: bool) -> None:
+        """As short a reset as the unit is meant to need.
+
+        In mid-job, its first clock still has operands, as from a source that is reset with it.
+        """
         enabled = self.control.enable_in_reset
         active = enabled and not self._has_both
-        self._add({"reset": 1, "enable": enabled}, active, self.control.reset_clocks)
+        drive = {"reset": 1, "enable": enabled}
+        self._add({**drive, **(self._source.junk() if in_mid_job else {})}, active)
+        self._add(drive, active, self.control.reset_clocks - 1)
         self._after_reset()
 
     def jobs(self, jobs: Mapping[int, MacJob]) -> None:

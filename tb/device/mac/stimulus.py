@@ -61,10 +61,18 @@ class Stimulus:
         w = self.w.clip(random_codes(rng, (depth, unit.w.columns), unit.w.format).astype(int))
         return MacJob(x, w)
 
+    def heavy(self, rng: Generator, depth: int, greatest: bool) -> MacJob:
+        """Random operands near those whose product is the greatest, or the least."""
+        job, (x, w) = self.random(rng, depth), self._corners[-greatest]
+
+        def near(end: int, like: Array) -> Array:
+            return np.asarray(np.rint(end * rng.uniform(0.75, 1, like.shape)), int)
+
+        return MacJob(self.x.clip(near(x, job.x)), self.w.clip(near(w, job.w)))
+
     def overflowing(self, rng: Generator, deepest: int | None = None) -> list[MacJob]:
         """Sums that go just past each end of the accumulator and, if they can, come back."""
-        acc, jobs = self.unit.out.format, []
-        corners = sorted(product(self.x, self.w), key=lambda pair: pair[0] * pair[1])
+        acc, corners, jobs = self.unit.out.format, self._corners, []
         for end, (x, w) in ((acc.qmax, corners[-1]), (acc.qmin, corners[0])):
             if end * x * w <= 0 or (out := end // (x * w) + 1) > min(
                 self.depth, deepest or 1 << 30
@@ -114,6 +122,11 @@ class Stimulus:
         yield from ["overflow: above"] * int(sums.max() > high)
 
     @property
+    def _corners(self) -> list[tuple[int, int]]:
+        """The pairs of extreme operands, from the least product to the greatest."""
+        return sorted(product(self.x, self.w), key=lambda pair: pair[0] * pair[1])
+
+    @property
     def _accumulator(self) -> Span:
         return Span(self.unit.out.format.qmin, self.unit.out.format.qmax)
 
@@ -157,8 +170,7 @@ class Stimulus:
         """The greatest sum, the least, or a long run of random operands."""
         unit = self.unit
         if kind:
-            corners = sorted(product(self.x, self.w), key=lambda pair: pair[0] * pair[1])
-            return [self._steady(*corners[1 - kind], self.depth)]
+            return [self._steady(*self._corners[1 - kind], self.depth)]
         if not unit.fixed_depth:
             return [self.random(rng, max(_RANDOM_PRODUCTS // unit.out.slots.size, 256))]
         if unit.is_stationary:

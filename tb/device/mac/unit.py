@@ -94,6 +94,8 @@ class ControlScheme:
     enable_in_reset: bool = False
     reset_clears: bool = False
     """Whether a job that follows a reset needs no `clear`."""
+    clear_at_power_up: bool = False
+    """Even though `reset_clears`, so that no case inherits what a faulty reset leaves."""
     reset_clocks: int = 1
     rest: int = 0
     """Clocks from a reset to the first job."""

@@ -1,13 +1,16 @@
 """`qmac check` on MAC units."""
 
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from qmac.sim.verify.regression import campaign, tasks
 from qmac.sim.verify.regression.saved import SavedFailure
 from qmac.tb.device.mac.lanes import Lanes, Order
-from tests.sim.devices.macs import SOURCE, command
+from tests.sim.devices.macs import SOURCE, command, dataflow_command
 
 
 def slow(*values):
@@ -67,15 +70,11 @@ def test_a_right_unit_passes_and_is_described(qmac, unit, dataflow, formats, fou
 @pytest.mark.parametrize(
     ("unit", "fault", "named"),
     [
-        slow("stream", "cut", "each product is cut to 15 bits"),
         slow("stream", "narrow", "the accumulator wraps at 20 bits"),
         slow("stream", "dropped", "the last term is dropped"),
-        slow("stream", "repeated", "the first term is added twice"),
         slow("stream", "pause", "dropped or repeated when the input pauses"),
         slow("stream", "uncleared", "a sum is not cleared"),
         slow("stream", "reset", "a product survives reset"),
-        slow("stream", "backpressure", "a beat is lost under backpressure"),
-        slow("stream", "unknown", "X on the output"),
         slow("grid", "unsigned", "w is read as unsigned"),
         slow("grid", "dead", "only the cell at row 0, column 1 is wrong"),
         slow("shifted", "cell", "only the cell at row 1, column 1 of the weights is wrong"),
@@ -83,15 +82,50 @@ def test_a_right_unit_passes_and_is_described(qmac, unit, dataflow, formats, fou
         slow("systolic", "enable", "when the input pauses"),
         slow("dot", "lane", "the term at k = 2 is dropped"),
         slow("dot", "skipped", "one operand has a register that the other lacks"),
-        slow("stepping", "uncleared", "a sum is not cleared"),
         slow("timed", "early", "the last term is dropped"),
         slow("counting", "dropped", "the last term is dropped"),
+        slow("cleared", "sums", "a sum is not cleared by rst"),
+        slow("cleared", "product", "a product survives reset"),
+        slow("cleared", "stuck", "only the cell at row 0, column 0 is wrong"),
+        slow("cleared", "offset", "only the cell at row 1, column 0 is wrong"),
+        slow("cleared", "dead", "only the cell at row 1, column 1 is wrong"),
         slow("single", "one side", "gave wrong sums"),
         ("matrices", "swapped", "come out in a regular order"),
     ],
 )
 def test_a_fault_is_named(qmac, unit, fault, named):
     assert named in qmac(*command(unit, fault), status=1).output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("dataflow", "fault", "named"),
+    [
+        ("output-stationary", "repeated", "the first term is added twice"),
+        ("output-stationary", "narrow", "the accumulator wraps at 16 bits"),
+        ("weight-stationary", "reset", "a product survives reset"),
+        ("weight-stationary", "cut", "each product is cut to 14 bits"),
+        ("dot product", "cell", "only the cell for k = 3 is wrong"),
+        ("dot product", "uncleared", "a sum is not cleared"),
+        ("single MAC", "unsigned", "w is read as unsigned"),
+        ("single MAC", "unknown", "X on the output"),
+        ("whole matrices", "dropped", "the last term is dropped"),
+        ("whole matrices", "backpressure", "a beat is lost under backpressure"),
+    ],
+)
+def test_faults_are_named_in_every_dataflow(qmac, dataflow, fault, named):
+    report = qmac.json(*dataflow_command(dataflow, fault), status=1)
+    assert report["dataflow"] == dataflow and named in report["faults"][0]
+
+
+@pytest.mark.slow
+def test_a_report_does_not_depend_on_the_time_taken(qmac, monkeypatch):
+    usual = qmac.json(*command("stepping", "uncleared"), status=1)
+    hours = SimpleNamespace(**dict.fromkeys(["monotonic", "perf_counter"], count(0, 3600).__next__))
+    for module in (campaign, tasks):
+        monkeypatch.setattr(module, "time", hours)
+    assert qmac.json(*command("stepping", "uncleared"), status=1) == usual
+    assert "a sum is not cleared" in usual["faults"][0]
 
 
 def test_a_failure_is_shrunk_saved_and_replayed(qmac, tmp_path):
@@ -124,6 +158,9 @@ def test_a_failure_is_shrunk_saved_and_replayed(qmac, tmp_path):
         ("single", "", "--valid-marks-beats", 1),
         ("loaded", "enable", "--no-stalls", 0),
         ("stepping", "uncleared", "--reset-between", 0),
+        ("cleared", "sums", "--clear-after-reset --limit k=1:64", 0),
+        ("cleared", "product", "--reset-clocks 2 --limit k=1:64", 0),
+        ("cleared", "started", "--limit k=1:64", 0),
     ],
 )
 def test_a_flag_overrides_what_is_found(qmac, unit, fault, flags, status):
@@ -146,6 +183,7 @@ def test_unpacked_ports_on_verilator(qmac):
         ("--port x=a --port w=b --port out=c --port bias=b", "qmac regress --driver"),
         ("--port x=a --port w=b --port out=c --x-bits 5", "are not lanes of 5"),
         ("--port x=a --port w=b --port out=c --profile tosa", "does not apply to a MAC unit"),
+        ("--port x=a --port w=b --port out=c --clear-after-reset", "needs --port clear"),
         ("--port acc=a --port out=c --depth 4", "does not apply to a requantizer"),
     ],
 )

@@ -1,4 +1,4 @@
-"""The flags that wire up each unit of macs.sv."""
+"""The flags that wire up each unit of macs.sv, and dataflows.sv as each dataflow."""
 
 from tests.shared import ROOT
 
@@ -25,9 +25,30 @@ WIRINGS = {
     "drained": f"{_SYSTOLIC} --port enable=en --port out_ready=shift --port out=row",
     "counting": "counting --clock clk --reset rst --port valid=valid --port out_valid=got "
     "--port x=a --port w=b --port out=y",
+    "cleared": "cleared --clock clk --reset rst --port clear=clr --port x=a --port w=b "
+    "--port out=c",
+}
+_SHAPES = {
+    "output-stationary": {"M": 2, "N": 2, "ACCUMULATES": 1},
+    "weight-stationary": {"K": 3, "N": 2, "STATIONARY": 1},
+    "dot product": {"K": 4},
+    "single MAC": {"ACCUMULATES": 1},
+    "whole matrices": {"M": 2, "K": 3, "N": 2},
 }
 
 
 def command(unit, fault="", flags=""):
     planted = ["--parameter", f'FAULT="{fault}"'] * bool(fault)
     return ["check", SOURCE, "--top", *WIRINGS[unit].split(), *planted, *flags.split()]
+
+
+def dataflow_command(dataflow, fault):
+    shape = _SHAPES[dataflow]
+    flags = "--top dataflows --clock clk --reset rst --port out=y"
+    for role in ("x", "w", "valid", "ready", "out_valid", "out_ready"):
+        flags += f" --port {role}={role}"
+    for role, parameter in (("last", "ACCUMULATES"), ("load", "STATIONARY")):
+        flags += f" --port {role}={role}" if parameter in shape else f" --tie {role}=0"
+    for name, value in (shape | {"FAULT": f'"{fault}"'}).items():
+        flags += f" --parameter {name}={value}"
+    return ["check", SOURCE.with_name("dataflows.sv"), *flags.split()]

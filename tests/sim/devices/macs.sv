@@ -234,3 +234,25 @@ module counting #(parameter FAULT = "") (
     end
   end
 endmodule
+
+// A 2x2 array with both a reset and a clear, and a register after each multiplier.
+module cleared #(parameter FAULT = "") (
+    input clk, rst, clr,
+    input [15:0] a, b,
+    output [95:0] c
+);
+  reg started;  // if asked, it adds nothing until its first clear
+  always @(posedge clk) started <= !rst && (started || clr);
+  for (genvar n = 0; n < 4; n++) begin
+    localparam int OFFSET = FAULT == "offset" && n == 2;
+    reg signed [15:0] product;
+    reg signed [23:0] acc;
+    assign c[24*n+:24] = FAULT == "stuck" && n == 0 ? acc | 24'd4 : acc;
+    always @(posedge clk) begin
+      product <= $signed(a[8*(n/2)+:8]) * $signed(b[8*(n%2)+:8]);
+      if (FAULT == "dead" && n == 3 || clr || rst && FAULT != "product") product <= 0;
+      if (clr || rst && FAULT != "sums" && FAULT != "started") acc <= 0;
+      else if (started || FAULT != "started") acc <= acc + product + OFFSET;
+    end
+  end
+endmodule

@@ -61,6 +61,24 @@ def test_a_failure_is_shrunk_diagnosed_and_replayed(qmac):
 
 
 @pytest.mark.slow
+def test_a_driver_runs_on_dask(qmac):
+    from distributed import LocalCluster
+
+    narrow = UNIT.replace("signed [31:0] acc", "signed [19:0] acc")
+    flags = [word for word in regress(OWN_CLOCK, narrow, "--cases 12") if word not in ("-j", "1")]
+    quiet = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    listen = {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(n_workers=1, processes=True, **quiet, **listen) as cluster:
+        report = qmac.json(*flags, "--scheduler", cluster.scheduler_address, status=1)
+        assert cluster.scheduler.n_tasks >= 2
+        assert "the accumulator wraps at 20 bits" in report["causes"][0]["faults"][0]
+
+        # The workers outlive a run, and must not go on using the driver as it then was.
+        Path("driver.py").write_text(OWN_CLOCK.replace("(1, 64)", "(1, 31)"))
+        assert qmac.json(*flags, "--scheduler", cluster.scheduler_address)["mismatches"] == 0
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("driver", "unit", "told"),
     [

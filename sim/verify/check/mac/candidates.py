@@ -84,9 +84,7 @@ def _accumulations(lab: Lab, unit: MacUnit, held: bool) -> list[bool]:
     matrices = k > 1 and unit.out.slots.size > 1
     if k == 1 or "last" in wiring or ("clear" in wiring and not (held or matrices)):
         return [True]
-    if "clear" not in wiring and (held or (matrices and "out_valid" in wiring)):
-        return [False]
-    return [False, True] if "clear" not in wiring else [True, False]
+    return [True, False] if "clear" in wiring else [False]
 
 
 def _counts_clocks(lab: Lab, unit: MacUnit) -> bool:

@@ -19,6 +19,7 @@ from .arithmetic import with_formats, with_overflow
 from .probing import Probing
 from .request import DEFAULT_DEPTH, MacRequest
 from .target import MacTarget
+from .tightening import held_to_reset, tightened, timer_depth
 from .timing import latency_of
 
 _CLOCKS_FOR_DEPTH = 16_384  # a unit that takes many clocks for a term gets a smaller K
@@ -57,12 +58,14 @@ def check_mac(device: Device, request: MacRequest, failures: Path, waves: Path) 
 
 def _probed(device: Device, request: MacRequest) -> tuple[Stimulus, int]:
     probing = Probing(device, request)
-    unit, timer_depth = probing.run()
-    unit = with_formats(device, unit, request, probing.declared)
+    unit, lab = probing.run()
+    if (longest := timer_depth(lab, unit)) and unit.control.marking is Marking.BEATS:
+        unit = unit.worked(marking=Marking.FRAME)  # its timer does not wait for a pause
+    unit = with_formats(device, tightened(lab, unit), request, probing.declared)
     latency, clocks_a_beat = latency_of(device, unit)
     depth = _depth(device, unit, request, clocks_a_beat)
     if not request.depth:
-        depth = min(depth, timer_depth or depth)
+        depth = min(depth, longest or depth)
     depth = min(depth, request.limits["k"].high) if "k" in request.limits else depth
     spans = [_span(role, lanes, request) for role, lanes in (("x", unit.x), ("w", unit.w))]
     stimulus = Stimulus(unit, depth, spans[0], spans[1], request.stalls)
@@ -70,6 +73,7 @@ def _probed(device: Device, request: MacRequest) -> tuple[Stimulus, int]:
         unit = replace(unit, overflow=None)
     else:
         unit = with_overflow(device, stimulus, request.acc_overflow)
+    unit = held_to_reset(lab, unit)  # last, since a unit that fails this would mislead the probes
     stimulus = replace(stimulus, unit=_as_told(device, unit, request, latency))
     return stimulus, latency if request.latency is None else request.latency
 

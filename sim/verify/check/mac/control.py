@@ -25,7 +25,7 @@ class ControlSearch:
         best = laid_out
         for candidate in candidates(self.lab, laid_out, lambda: self._top):
             for score, unit in self._scored(candidate):
-                if score > self._top:
+                if score.rank > self._top.rank:
                     self._top, best = score, unit
                 if score == PERFECT:
                     return score, best
@@ -44,7 +44,7 @@ class ControlSearch:
                 share, lanes = locate(out, arrival, valid_bits, self.lab.alone(candidate, terms))
                 if share > forgiving + 0.1:
                     forgiving, out = share, lanes
-            if not forgiving or (forgiving, alone) < self._top[:2]:
+            if not forgiving or Score(forgiving, alone).rank[0] < self._top.rank[0]:
                 continue
             unit = replace(candidate.worked(arrival=arrival), out=out)
             in_sequence, unit = self._sequenced(unit, alone)

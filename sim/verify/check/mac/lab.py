@@ -31,6 +31,11 @@ class Score(NamedTuple):
     strict: bool = False
     """False if it takes a reset between jobs that another way may do without."""
 
+    @property
+    def rank(self) -> tuple[float, ...]:
+        """By luck, a bad cell can make the wrong way a little better on forgiving jobs alone."""
+        return 2 * self.forgiving + self.alone, *self[2:]
+
 
 @dataclass
 class Lab:

@@ -55,6 +55,8 @@ class Trying:
     beats: int
     listen: int
     declared: dict[str, Declaration]
+    stuck: int = 0
+    """The bits of the output that end up set for operands of 0."""
 
     def responses(
         self, x: Lanes, w: Lanes, frames: Sequence[tuple[Array, Array]], flush: int = 0
@@ -134,6 +136,11 @@ class Trying:
             origin = 0 if self.control.load_beats else start * w.count
             for place, slot, step in _partners(out, present[lane], digits, weights, base):
                 terms.append(Term(lane, slot - origin, place, step - start))
+        spoiled = {
+            bit // out_pitch for bit in range(self.stuck.bit_length()) if self.stuck >> bit & 1
+        }
+        if len(spoiled) == 1 < out.count:  # a bad cell, whose numbers mean nothing
+            terms = [term for term in terms if term.out_lane not in spoiled]
         fit = _stationary if self.control.load_beats else _streamed
         return list(fit(MacUnit(x, w, out, self.control), terms))
 
@@ -172,7 +179,7 @@ class Trying:
     def _likeliest_pitch(self, seen: int) -> int:
         def agreement(pitch: int) -> tuple[int, int]:
             places = range(0, self.device.width("out"), pitch)
-            return sum(1 if seen >> place & 1 else -1 for place in places), pitch
+            return sum(1 if seen >> place & 1 else -1 for place in places), -pitch
 
         return max(divisors(gcd(*self.declared["out"].widths))[1:] or [1], key=agreement)
 

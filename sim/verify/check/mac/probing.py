@@ -16,7 +16,6 @@ from .control import ControlSearch
 from .lab import Lab, Score
 from .pairing import Pairing, Trying, bits_set
 from .request import MacRequest
-from .tightening import tightened, timer_depth
 
 _USUAL_PITCH = 8
 _LONGEST_SKEW = 32
@@ -32,6 +31,8 @@ class Probing:
     _seen: str = ""
     """The furthest that it got, in words."""
     _responded: bool = False
+    _ever_known: bool = False
+    """Whether an output that responded was ever free of X."""
     _found: list[tuple[Score, MacUnit, Lab]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -40,8 +41,8 @@ class Probing:
         lanes = max(self._likely_lanes(role) for role in "xw")
         self.span = min(lanes, _LONGEST_SKEW)
 
-    def run(self) -> tuple[MacUnit, int | None]:
-        """The unit, with every value taken as unsigned, and any largest K that its timer sets."""
+    def run(self) -> tuple[MacUnit, Lab]:
+        """The unit, with every value taken as unsigned, and the lab that found how to work it."""
         limit = self.request.max_latency if self.wiring.clock else 1
         self._search(limit, self._measured_pitches)
         if not self._responded and "out_valid" in self.wiring and self.wiring.clock:
@@ -50,10 +51,8 @@ class Probing:
             self._search(limit, self._usual_pitches)
         if not self._found:
             raise self._failure()
-        _, unit, lab = max(self._found, key=lambda found: found[0])
-        if (depth := timer_depth(lab, unit)) and unit.control.marking is Marking.BEATS:
-            unit = unit.worked(marking=Marking.FRAME)  # its timer does not wait for a pause
-        return tightened(lab, unit), depth
+        _, unit, lab = max(self._found, key=lambda found: found[0].rank)
+        return unit, lab
 
     def _search(self, limit: int, pitches: Callable[[Trying], list[tuple[int, int]]]) -> None:
         """Stop at a unit that works, or at one that half works and that nothing could better."""
@@ -67,7 +66,7 @@ class Probing:
             for pairing, listen in self._pairings(trying, pitches(trying)):
                 if pairing.share < (1 if beats == 1 and not tried and self._may_skew else 0.5):
                     continue
-                if pairing.unit.out.count > pairing.unit.out.slots.size:  # lanes with no result
+                if self._has_idle_lanes(pairing.unit):
                     continue
                 score = self._work_out(pairing, listen)
                 if score.forgiving == 1:
@@ -76,6 +75,12 @@ class Probing:
                     tried.add(kind)
             if beats > 1 and kind in tried:
                 return
+
+    def _has_idle_lanes(self, unit: MacUnit) -> bool:
+        """Lanes with no result, or whose weights go nowhere, are a fault and not a layout."""
+        weighted = {slot % unit.w.count for slot in unit.w.slots.flat}
+        unweighted = len(weighted) < unit.w.count and not self.wiring.weights_share_port
+        return unweighted or unit.out.count > unit.out.slots.size
 
     @property
     def _may_skew(self) -> bool:
@@ -135,7 +140,8 @@ class Probing:
         if not bits_set(ones) or [r.bits for r in ones] == [r.bits for r in zeros]:
             self._seen = self._seen or self._silence(ones)
             return None
-        self._responded = True
+        self._responded, trying.stuck = True, bits_set(zeros[-1:])
+        self._ever_known |= not ones[-1].bits.strip("01")
         if bits_set(zeros):
             self._seen = (
                 f"{self.wiring.name('out')} is not 0 for operands of 0: the sum is not cleared "
@@ -239,6 +245,10 @@ class Probing:
     def _failure(self) -> Exception:
         """Inputs that nothing drives are the likeliest cause, and make it a fault of the wiring."""
         device = self.device
+        if self._responded and not self._ever_known:
+            self._seen = (
+                f"there is X on the output: some bits of {self.wiring.name('out')} stay X or Z."
+            )
         seen = f"cannot run a matmul on {device.top}: {self._seen}\n{device.advice}"
         if device.loose_inputs:
             return InputError(seen)

@@ -41,6 +41,7 @@ class MacRequest:
     hold: bool = False
     stalls: bool = True
     reset_between: bool = False
+    clear_after_reset: bool = False
     reset_clocks: int = 1
     limits: Mapping[str, Span] = field(default_factory=dict)
     max_latency: int = 100
@@ -82,6 +83,10 @@ class MacRequest:
                 raise InputError(f"--limit {role}={limit} is empty: the low end comes first")
         if self.clear_loads is not None and "clear" not in wiring:
             raise InputError("--clear-loads and --clear-before need --port clear=NAME")
+        if self.clear_after_reset and not ("clear" in wiring and "reset" in wiring):
+            raise InputError(
+                "--clear-after-reset needs --port clear=NAME, and --reset or --reset-n"
+            )
         if self.load_order and "load" not in wiring:
             raise InputError("--load-order needs --port load=NAME")
         if (self.reset_between or self.reset_clocks > 1) and "reset" not in wiring:

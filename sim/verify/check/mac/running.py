@@ -10,6 +10,9 @@ from .....tb.device.script import Trace
 from .....tb.device.wiring import Wiring
 from ....engines.device import Device
 
+AT_REST = 1 << 20
+"""As `Traffic.reset_after`, a reset that comes when the jobs are over."""
+
 
 def run_jobs(
     device: Device, unit: MacUnit, jobs: Sequence[MacJob], traffic: Traffic
@@ -30,7 +33,7 @@ def _scripted(
     for group in [groups[0]] * cut_short + groups:
         scripter = Scripter(unit, wiring, traffic)
         if runs:
-            scripter.reset()
+            scripter.reset(cut_short and len(runs) == 1 and traffic.reset_after != AT_REST)
         else:
             scripter.power_up(unit.skew_beats + unit.out.beats + sum(unit.out.shape) + 8)
         scripter.jobs(group)

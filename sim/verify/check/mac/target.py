@@ -72,7 +72,6 @@ class MacRunner:
 @dataclass(frozen=True)
 class MacTarget(Target):
     kind = "mac"
-    shrink_seconds = 15
     top: str
     rig: Rig
     stimulus: Stimulus
@@ -94,6 +93,9 @@ class MacTarget(Target):
     def shrink_steps(self) -> Sequence[ShrinkStep]:
         steps = (_narrower, _shallower, self._plainer)
         return [_one_side_stalled, *map(each_job, steps)]
+
+    def shrink_clocks(self, simulator: str) -> int:
+        return 120_000
 
     def explain(
         self, runner: Runner, original: Trial, minimal: Trial, failure: Failure

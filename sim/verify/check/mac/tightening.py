@@ -1,29 +1,34 @@
 """Demanding of a unit all that it is meant to do, once a way of working it is found."""
 
+from collections.abc import Sequence
+
 from .....tb import Traffic
-from .....tb.device.mac.unit import Arrival, Clearing, Draining, Holding, MacUnit, Marking
+from .....tb.device.mac.unit import Arrival, Clearing, Draining, Holding, MacJob, MacUnit, Marking
 from .lab import Lab
-from .running import run_jobs
+from .running import AT_REST, run_jobs
 
 
 def tightened(lab: Lab, unit: MacUnit) -> MacUnit:
-    """With as little slack between jobs, and around a reset, as the unit is meant to need."""
-    wiring, control, jobs = lab.wiring, unit.control, lab.sequence(unit)
+    """With as little slack between jobs as the unit is meant to need."""
+    control, jobs = unit.control, lab.sequence(unit)
     usual = lab.share(unit, jobs)
     if unit.is_stationary:
         sooner = (unit.worked(settle=n) for n in (0, 1, 2, 4, 8, 16) if n < control.settle)
         unit = next((u for u in sooner if lab.share(u, jobs) >= usual), unit)
     if _may_overlap(lab, unit):
         unit = unit.worked(overlaps=True)
+    return unit
+
+
+def held_to_reset(lab: Lab, unit: MacUnit) -> MacUnit:
+    """A reset must empty the unit, whether or not it has a `clear`, with either level of enable."""
+    wiring, jobs = lab.wiring, lab.sequence(unit)
     if "reset" not in wiring:
         return unit
-    if "clear" in wiring and control.accumulates:
-        # Only a unit whose reset empties it at rest is expected to be emptied in mid-job.
-        ways = (unit.worked(reset_clears=True, enable_in_reset=on) for on in (False, True))
-        at_rest = Traffic(reset_after=1 << 20)
-        unit = next((u for u in ways if lab.share(u, jobs[:1], at_rest) > usual / 2), unit)
+    if "clear" in wiring and unit.control.accumulates and not lab.request.clear_after_reset:
+        unit = _emptied_by_reset(lab, unit, jobs[:1])
     ways = (unit.worked(enable_in_reset=on) for on in (False, True))
-    cuts = [Traffic(reset_after=clocks) for clocks in (2, 5, 1 << 20)]
+    cuts = [Traffic(reset_after=clocks) for clocks in (2, 5, AT_REST)]
     return max(ways, key=lambda u: sum(lab.share(u, jobs, cut) for cut in cuts))
 
 
@@ -40,6 +45,17 @@ def timer_depth(lab: Lab, unit: MacUnit) -> int | None:
         return None
     wrong = (n for n in range(1, long) if lab.share(unit, lab.jobs(unit, [n])) < 1)
     return max(next(wrong, long) - 1, *unit.out.shape) * k
+
+
+def _emptied_by_reset(lab: Lab, unit: MacUnit, jobs: Sequence[MacJob]) -> MacUnit:
+    """With no `clear` after a reset, unless even an empty unit needs one to start a job."""
+    usual = lab.share(unit, jobs)
+    emptied = unit.worked(reset_clears=True, clear_at_power_up=True)
+    if lab.share(emptied, jobs) <= usual / 2:
+        return unit
+    ways = (emptied.worked(enable_in_reset=on) for on in (False, True))
+    after_a_job = max(lab.share(way, jobs, Traffic(reset_after=AT_REST)) for way in ways)
+    return emptied.worked(clear_at_power_up=after_a_job < usual)
 
 
 def _may_overlap(lab: Lab, unit: MacUnit) -> bool:
