@@ -160,6 +160,8 @@ def test_a_failure_is_shrunk_saved_and_replayed(qmac, tmp_path):
         ("stepping", "uncleared", "--reset-between", 0),
         ("cleared", "sums", "--clear-after-reset --limit k=1:64", 0),
         ("cleared", "product", "--reset-clocks 2 --limit k=1:64", 0),
+        ("timed", "earlier", "--parameter N=4", 1),
+        ("cleared", "preset", "--limit k=1:64", 1),
         ("cleared", "started", "--limit k=1:64", 0),
     ],
 )

@@ -191,7 +191,7 @@ module systolic #(parameter N = 3, parameter FAULT = "") (
 );
   wire [7:0] x[N][N+1], w[N+1][N];
   reg [7:0] count;
-  assign done = count == 3 * N - 2 - (FAULT == "early");
+  assign done = count == 3 * N - 2 - (FAULT == "early") - 2 * (FAULT == "earlier");
   assign row = c[32*N*(N-1)+:32*N];
   always @(posedge clk) count <= rst ? 0 : count + (en && !done);
   for (genvar i = 0; i < N; i++) begin
@@ -251,7 +251,8 @@ module cleared #(parameter FAULT = "") (
     always @(posedge clk) begin
       product <= $signed(a[8*(n/2)+:8]) * $signed(b[8*(n%2)+:8]);
       if (FAULT == "dead" && n == 3 || clr || rst && FAULT != "product") product <= 0;
-      if (clr || rst && FAULT != "sums" && FAULT != "started") acc <= 0;
+      if (rst && FAULT == "preset") acc <= n == 1;
+      else if (clr || rst && FAULT != "sums" && FAULT != "started") acc <= 0;
       else if (started || FAULT != "started") acc <= acc + product + OFFSET;
     end
   end

@@ -82,7 +82,7 @@ def _depth(device: Device, unit: MacUnit, request: MacRequest, clocks_a_beat: in
     fixed = unit.fixed_depth
     if fixed and (request.depth or 0) > fixed:
         raise SimulationError(f"{device.top} adds up {fixed} terms, not --depth {request.depth}")
-    if not request.depth and _is_one_short(device, unit):
+    if not request.depth and _stops_short(device, unit):
         raise SimulationError(
             f"the last term is dropped: {device.top} says that it is done when its sums have only "
             f"{fixed} terms. If that is meant, add --depth {fixed}."
@@ -91,13 +91,13 @@ def _depth(device: Device, unit: MacUnit, request: MacRequest, clocks_a_beat: in
     return request.depth or fixed or min(DEFAULT_DEPTH, affordable * unit.x.columns)
 
 
-def _is_one_short(device: Device, unit: MacUnit) -> bool:
+def _stops_short(device: Device, unit: MacUnit) -> bool:
     """A unit that counts its own beats sets K itself, but some values of K are plainly a slip."""
     beats, (rows, columns) = unit.control.fixed_beats, unit.out.shape
     if beats in (0, rows):
         return False
     needs_another = "valid" in device.wiring and unit.control.marking is Marking.RUNNING
-    return rows == columns == beats + 1 or (needs_another and (beats + 1).bit_count() == 1)
+    return beats < rows == columns or (needs_another and (beats + 1).bit_count() == 1)
 
 
 def _span(role: str, lanes: Lanes, request: MacRequest) -> Span:

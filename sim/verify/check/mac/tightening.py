@@ -51,8 +51,11 @@ def _emptied_by_reset(lab: Lab, unit: MacUnit, jobs: Sequence[MacJob]) -> MacUni
     """With no `clear` after a reset, unless even an empty unit needs one to start a job."""
     usual = lab.share(unit, jobs)
     emptied = unit.worked(reset_clears=True, clear_at_power_up=True)
-    if lab.share(emptied, jobs) <= usual / 2:
-        return unit
+    if lab.share(emptied, jobs) < usual:
+        zeros = [MacJob(0 * job.x, 0 * job.w) for job in jobs]
+        results, _ = run_jobs(lab.device, emptied, zeros, Traffic())
+        if not (results.unknown or any(sums.any() for sums in results.values)):
+            return unit  # and not because the reset puts something into the sums
     ways = (emptied.worked(enable_in_reset=on) for on in (False, True))
     after_a_job = max(lab.share(way, jobs, Traffic(reset_after=AT_REST)) for way in ways)
     return emptied.worked(clear_at_power_up=after_a_job < usual)
