@@ -119,6 +119,11 @@ def test_faults_are_named_in_every_dataflow(qmac, dataflow, fault, named):
 
 
 @pytest.mark.slow
+def test_a_dot_product_may_be_meant_to_keep_adding(qmac):
+    qmac(*dataflow_command("dot product", "uncleared"), "--accumulates", "--limit", "k=1:64")
+
+
+@pytest.mark.slow
 def test_a_report_does_not_depend_on_the_time_taken(qmac, monkeypatch):
     usual = qmac.json(*command("stepping", "uncleared"), status=1)
     hours = SimpleNamespace(**dict.fromkeys(["monotonic", "perf_counter"], count(0, 3600).__next__))
