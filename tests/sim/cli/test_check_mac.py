@@ -38,6 +38,7 @@ def slow(*values):
             "int8 int8 int24",
             {"load_order": "rows,last-row-first", "skew": [0, 1], "depth": 3},
         ),
+        slow("shared", "weight-stationary", "int8 int8 int24", {"depth": 2}),
         slow("loaded", "weight-stationary", "uint4 int8 int14", {"load_order": "columns"}),
         slow("dot", "dot product", "int8 int8 int18", {"latency": 2, "depth": 4}),
         slow("single", "single MAC", "int16 int16 int36", {"acc_overflow": "saturate"}),

@@ -11,6 +11,8 @@ WIRINGS = {
     "grid": "grid --clock clk --port clear=zero --port x=a0,a1 --port w=b{0..1} --port out=c*",
     "shifted": "shifted --clock clk --reset rst --port load=fill --port x=left --port w=top "
     "--port out=bottom",
+    "shared": "shared --clock clk --reset rst --port load=fill --port x=left --port w=top "
+    "--port out=bottom",
     "loaded": "loaded --clock clk --port enable=en --port load=~load_n --port x=x --port w=w "
     "--port out=y",
     "dot": "dot --clock clk --reset rst --port valid=go --port out_valid=got --port x=a --port w=b "

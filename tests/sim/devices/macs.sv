@@ -257,3 +257,20 @@ module cleared #(parameter FAULT = "") (
     end
   end
 endmodule
+
+// Weights come down the port for partial sums, of which they use the low 8 bits.
+module shared (input clk, rst, fill, input [15:0] left, input [47:0] top, output [47:0] bottom);
+  wire [23:0] down[3][2];
+  assign {down[0][1], down[0][0]} = top;
+  assign bottom = {down[2][1], down[2][0]};
+  for (genvar k = 0; k < 2; k++)
+    for (genvar n = 0; n < 2; n++) begin
+      reg signed [7:0] w;
+      reg signed [23:0] sum;
+      assign down[k+1][n] = sum;
+      always @(posedge clk)
+        if (rst) {w, sum} <= 0;
+        else if (fill) {w, sum} <= {down[k][n][7:0], down[k][n]};
+        else sum <= $signed(down[k][n]) + $signed(left[8*k+:8]) * w;
+    end
+endmodule

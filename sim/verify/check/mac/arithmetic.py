@@ -43,7 +43,9 @@ def reads_unsigned(device: Device, unit: MacUnit, role: str, lanes: Lanes) -> bo
     """Whether an operand with only its top bit set gives a positive product."""
     top = 1 << lanes.format.bits - 1
     if lanes.format.bits < lanes.pitch:  # the bits above are set too, if it is signed
-        return _times_one(device, unit, role, -1) in (2 * top - 1, (1 << lanes.pitch) - 1)
+        product = _times_one(device, unit, role, -1)
+        is_minus_one = product == (1 << unit.out.pitch) - 1
+        return product in (2 * top - 1, (1 << lanes.pitch) - 1) and not is_minus_one
     return _times_one(device, unit, role, top) == top
 
 

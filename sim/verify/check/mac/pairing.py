@@ -48,7 +48,7 @@ class Pairing(NamedTuple):
 
 @dataclass
 class Trying:
-    """Lab under one way of working the unit, with frames of `beats` beats."""
+    """Experiments under one way of working the unit, with frames of `beats` beats."""
 
     device: Device
     control: ControlScheme
