@@ -3,13 +3,13 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string>
 #include <vector>
 
 #include "Vtop.h"
+#include "pipes.h"
 #include "verilated.h"
 #if VM_TRACE
 #include "verilated_vcd_c.h"
@@ -20,29 +20,10 @@
 
 namespace {
 
+using namespace pipes;
 using Bytes = std::vector<uint8_t>;
 constexpr uint64_t RESET = 0, NEVER = UINT64_MAX, MORE_TO_COME = NEVER, QUIET_CLOCKS = 64;
 enum Breach : uint64_t { NONE, HANG, RETRACTED, UNKNOWN_BITS, VALID_IN_RESET, FLOOD };
-
-FILE *requests, *replies;
-
-uint64_t read_number() {
-  uint64_t number;
-  return fread(&number, sizeof number, 1, requests) ? number : NEVER;
-}
-
-void read_block(Bytes& onto) {
-  const size_t start = onto.size(), size = read_number();
-  onto.resize(start + size);
-  if (fread(onto.data() + start, 1, size, requests) != size) exit(1);
-}
-
-void write_number(uint64_t number) { fwrite(&number, sizeof number, 1, replies); }
-
-template <class T> void write_block(const std::vector<T>& block) {
-  write_number(block.size() * sizeof(T));
-  fwrite(block.data(), sizeof(T), block.size(), replies);
-}
 
 // One signal that travels with a beat.
 struct Field {
@@ -127,7 +108,7 @@ struct Player {
   void reset() {
     patience = read_number();
     pattern.clear();
-    read_block(pattern);
+    read_block_onto(pattern);
     for (Stream& source : sources) source.restart(), source.valid = 0;
     sink.restart(), sink.ready = 0;
     clock = moved_at = phase = 0;
@@ -194,7 +175,7 @@ struct Player {
     for (Stream& s : sources) {
       s.queue.erase(s.queue.begin(), s.queue.begin() + s.next);
       s.next = 0;
-      read_block(s.queue);
+      read_block_onto(s.queue);
     }
     sink.queue.clear();
     clocks.clear();
@@ -208,19 +189,14 @@ struct Player {
     for (const IData* counter : ports.counters) write_number(*counter);
     write_block(sink.queue);
     write_block(clocks);
-    fflush(nullptr); // the replies, and the log
+    send();
   }
 };
 
 } // namespace
 
 int main(int argc, char** argv) {
-  int incoming, outgoing;
-  const char* pipes = getenv("QMAC_PIPES");
-  if (!pipes || sscanf(pipes, "%d %d", &incoming, &outgoing) != 2) return 2;
-  requests = fdopen(incoming, "rb");
-  replies = fdopen(outgoing, "wb");
-
+  pipes::open();
   VerilatedContext context;
   context.threads(1);
   context.commandArgs(argc, argv);
@@ -230,10 +206,9 @@ int main(int argc, char** argv) {
   player.top.trace(&player.waves, 99);
   player.waves.open(scratch_file("waves.vcd").c_str());
 #endif
-  write_number(0); // ready
-  fflush(replies);
+  say_ready();
 
-  for (uint64_t request; (request = read_number()) != NEVER;)
+  for (uint64_t request; (request = read_number()) != CLOSED;)
     request == RESET ? player.reset() : player.play();
 
   player.top.final();

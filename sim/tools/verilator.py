@@ -19,6 +19,7 @@ OLDEST_FOR_COCOTB = "5.036"
 _COMPARES_INPUTS = "5.052"
 _ONE_FILE_BYTES = 3 << 20  # below this, reading the headers again for each file costs the most
 _CLOCK_LOOP = Path(__file__).with_name("clock_loop.cpp")
+_PIPES = Path(__file__).with_name("pipes.h")
 _FLAGS = ["--timescale", "1ns/1ps", "--no-timing", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
 # Verilator's makefile refuses a folder with a space in its path, though all our paths are relative.
 _MAKE_FLAGS = ["-f", "Vtop.mk", "CURDIR=.", "OPT_FAST=-O1", "OPT_GLOBAL=-O2"]
@@ -34,7 +35,10 @@ def compile_player(
 def compile_harness(
     design: Design, main: Path, waves: bool = False, flags: Sequence[str] = (), header: str = ""
 ) -> Path:
-    """The cached program of the C++ file `main`, which can include Vtop.h and `header`, ports.h."""
+    """The cached program of the C++ file `main`.
+
+    It can include Vtop.h, pipes.h, and `header` as ports.h.
+    """
     return _compile(require("verilator"), design, main, waves, ["-O3", *flags], header)
 
 
@@ -80,10 +84,11 @@ def _compile(
     flags = [*flags, *["--trace"] * waves, "--exe", "main.cpp"]
     settings: list[str | bytes] = [identity(verilator), *flags, *_FLAGS, *_MAKE_FLAGS]
     settings += [os.environ.get(name, "") for name in ("CXX", "CXXFLAGS", "CPPFLAGS")]
-    harness = [*settings, header, main.read_bytes()]
+    harness = [*settings, header, main.read_bytes(), _PIPES.read_bytes()]
 
     def build(work: Path, folder: Path) -> None:
         shutil.copy(main, work / "main.cpp")
+        shutil.copy(_PIPES, work)
         (work / "ports.h").write_text(header)
         _make(verilator, work, settings)
         shutil.move(work / "Vtop", folder)
