@@ -19,7 +19,7 @@ from ...rtl.npu.build import NpuBuild
 from ..stimulus.random_jobs import pick, random_codes, random_matmul_job, random_requantization
 from ..streams.traffic import Traffic
 from .layer_jobs import Damage, LayerJob
-from .packing import pack
+from .packing import pack, takes
 from .protocol import CHANNELS, MEMORY_LATENCY
 from .rough_cycles import rough_cycles
 
@@ -65,7 +65,8 @@ def random_call(rng: Generator, build: NpuBuild, most_cycles: int, x: Array | No
         else:
             shape = _shape(rng, build, large and attempt < 30)
             images = random_codes(rng, shape, pick(rng, [INT8, INT8, UINT8]))
-        if call := make(rng, build, images, large and attempt < 30):
+        call = make(rng, build, images, large and attempt < 30)
+        if call and takes(call, build):  # with large buffers, it may be too large for a command
             layer = pack(call, build)
             if layer.images * rough_cycles(layer.loops, build) <= most_cycles:
                 return call
