@@ -14,6 +14,7 @@ from .output_faults import VERBS
 
 _INT16 = Format(16)
 _TILE_DEPTHS = (2, 4, 8, 16, 32, 64)
+_TREE_SIZES = (3, 4, 8, 9, 16, 32)  # 3 and 9 are a row and the whole of a 3x3 window
 
 
 class SumFault(NamedTuple):
@@ -36,10 +37,12 @@ def sum_faults(matmuls: Sequence[ObservedMatmul], positions: Sequence[int]) -> I
         yield _changed(
             "the bias wraps at 16 bits", lambda t: replace(t, bias=narrowed(t.bias, _INT16))
         )
-    yield from _product_faults(first.x_format.bits + first.w_format.bits)
+    full_bits, deepest = first.x_format.bits + first.w_format.bits, max(len(m.w) for m in matmuls)
+    yield from _product_faults(full_bits)
+    yield from _adder_tree_faults(full_bits, deepest)
     if first.x_format.bits == first.w_format.bits == 8:
         yield from _pair_faults(first.x_format)
-    yield from _term_faults(max(len(matmul.w) for matmul in matmuls), positions)
+    yield from _term_faults(deepest, positions)
 
 
 def _changed(text: str, change: Callable[[Terms], Terms]) -> SumFault:
@@ -117,6 +120,24 @@ def _product_faults(full_bits: int) -> Iterator[SumFault]:
         yield narrow("is cut to {} bits, read as unsigned", Format(bits, False), Overflow.WRAP)
         yield narrow("saturates at {} bits", Format(bits), Overflow.SATURATE)
     yield from map(coarse, range(1, full_bits // 2 + 1))
+
+
+def _adder_tree_faults(full_bits: int, deepest: int) -> Iterator[SumFault]:
+    """Of a unit that adds a group of products on each clock, and then accumulates that."""
+
+    def fault(size: int, bits: int) -> SumFault:
+        def sums(t: Terms) -> Array:
+            groups = np.add.reduceat(t.products, np.arange(0, t.products.shape[1], size), axis=1)
+            products = np.zeros_like(t.products)
+            products[:, ::size] = narrowed(groups, Format(bits))
+            return t.total(products)
+
+        return SumFault(f"the sum of each {size} products wraps at {bits} bits", sums, 2)
+
+    for size in _TREE_SIZES:
+        if size < deepest:
+            exact_bits = full_bits + (size - 1).bit_length()
+            yield from (fault(size, bits) for bits in range(full_bits, exact_bits))
 
 
 def _pair_faults(x_format: Format) -> Iterator[SumFault]:

@@ -38,6 +38,12 @@ class Traffic:
             names = tuple(instance("a stream's name", n, str) for n in items("stalled", names))
             set_fields(self, stalled=names)
 
+    def describe(self) -> str:
+        streams = "every stream" if self.stalled is None else " and ".join(self.stalled)
+        stalls = f"{streams} stalled {self.stall:.0%} of the time" if self.stall else "no stalls"
+        reset = "" if self.reset_after is None else f", and a reset after {self.reset_after} clocks"
+        return stalls + reset
+
     def pattern(self, streams: list[str]) -> bytes:
         """A byte for each clock, to repeat, whose bit `i` stalls `streams[i]`."""
         if not self.stall:

@@ -71,6 +71,9 @@ FAULTY = {
         [v % 256 for v in x], [v % 256 for v in w]
     ),
     "the accumulator wraps at 16 bits": lambda x, w, *_: wrap(dot(x, w), 16),
+    "the sum of each 8 products wraps at 16 bits": lambda x, w, *_: sum(
+        wrap(dot(x[k : k + 8], w[k : k + 8]), 16) for k in range(0, len(x), 8)
+    ),
     "the first term is dropped": lambda x, w, *_: dot(x[1:], w[1:]),
     "the last term is added twice": lambda x, w, *_: dot(x, w) + x[-1] * w[-1],
     "the term at k = 35 is dropped": lambda x, w, *_: dot(x, w) - dot(x[35:36], w[35:36]),

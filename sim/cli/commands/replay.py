@@ -35,7 +35,8 @@ def command(
     if not as_json:
         say(f"Seed {saved.seed}, case {saved.case}: {saved.cause}.", bold=True)
         say(f"Hardware: {target}, {', '.join(map(str, rtl)) or 'generated'}")
-        say(f"Jobs of shape {', '.join(str(job.shape) for job in trial.jobs)}; {trial.traffic}")
+        shapes = ", ".join("x".join(map(str, job.shape)) for job in trial.jobs)
+        say(f"Results of shape {shapes}, with {trial.traffic.describe()}.")
 
     started = time.perf_counter()
     with target.runner(Simulation(on, rtl, waves=WAVES_FOLDER if waves else None)) as runner:

@@ -83,6 +83,7 @@ def test_a_right_unit_passes_and_is_described(qmac, unit, dataflow, formats, fou
         slow("systolic", "enable", "when the input pauses"),
         slow("dot", "lane", "the term at k = 2 is dropped"),
         slow("dot", "skipped", "one operand has a register that the other lacks"),
+        slow("tree", "short", "the sum of each 4 products wraps at 17 bits"),
         slow("timed", "early", "the last term is dropped"),
         slow("counting", "dropped", "the last term is dropped"),
         slow("cleared", "sums", "a sum is not cleared by rst"),
@@ -141,7 +142,8 @@ def test_a_failure_is_shrunk_saved_and_replayed(qmac, tmp_path):
     [job] = SavedFailure.load(Path(file)).trial.jobs
     assert (job.shape, job.depth) == ((2, 1), 1)
     assert Path(report["waves"][0]).stat().st_size
-    assert "y[1, 0]" in qmac("replay", file, status=1).stdout
+    replayed = qmac("replay", file, status=1).stdout
+    assert "Results of shape 2x1, with no stalls." in replayed and "y[1, 0]" in replayed
     (tmp_path / "mended.sv").write_text(SOURCE.read_text().replace("wide & ~32'd4", "wide"))
     assert qmac.json("replay", file, "--rtl", "mended.sv")["checked"] == 4
 

@@ -29,6 +29,7 @@ WIRINGS = {
     "--port x=a --port w=b --port out=y",
     "cleared": "cleared --clock clk --reset rst --port clear=clr --port x=a --port w=b "
     "--port out=c",
+    "tree": "tree --clock clk --reset rst --port clear=first --port x=a --port w=b --port out=y",
 }
 _SHAPES = {
     "output-stationary": {"M": 2, "N": 2, "ACCUMULATES": 1},

@@ -274,3 +274,17 @@ module shared (input clk, rst, fill, input [15:0] left, input [47:0] top, output
         else sum <= $signed(down[k][n]) + $signed(left[8*k+:8]) * w;
     end
 endmodule
+
+// Accumulates four products a clock. Four of (-128)^2 need all 18 bits of its adder tree.
+module tree #(parameter FAULT = "") (
+    input clk, rst, first,
+    input signed [31:0] a, b,
+    output reg signed [31:0] y
+);
+  reg signed [(FAULT == "short" ? 16 : 17):0] four;
+  always @(posedge clk) begin
+    four = 0;
+    for (int k = 0; k < 4; k++) four += $signed(a[8*k+:8]) * $signed(b[8*k+:8]);
+    y <= rst ? 0 : (first ? 0 : y) + four;
+  end
+endmodule

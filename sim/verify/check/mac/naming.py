@@ -6,7 +6,7 @@ from .....model.diagnose import ObservedMatmul, diagnose_matmuls
 from .....tb import Traffic
 from .....tb.device.mac.source import OUTPUT
 from .....tb.device.mac.stimulus import Stimulus
-from .....tb.device.mac.unit import Arrival, MacUnit
+from .....tb.device.mac.unit import Arrival, MacJob, MacUnit
 from ....engines.device import Device
 from ...regression.failure import Failure
 from ...regression.target import Trial
@@ -16,6 +16,7 @@ UNKNOWN = "has X on the output"
 MISCOUNTED = "gave the wrong number of results"
 WRONG = "gave wrong sums"
 _RANDOM_JOBS = 24
+_TERMS_LEFT_OUT = 4
 
 
 def name_faults(
@@ -108,6 +109,7 @@ def _arithmetic(device: Device, stimulus: Stimulus, original: Trial, minimal: Tr
     jobs = [stimulus.random(rng) for _ in range(_RANDOM_JOBS)]
     jobs += [*stimulus.case(rng, 1, device.wiring)[0], *original.jobs, *minimal.jobs]
     jobs += [stimulus.heavy(rng, 2 * minimal.jobs[0].depth + 3, end) for end in (True, False)]
+    jobs += _each_less_a_term(minimal.jobs[0])
     calm = unit.worked(overlaps=False)
     results, _ = run_jobs(device, calm, jobs, Traffic())
     formats = unit.x.format, unit.w.format, unit.out.format, unit.overflow or "wrap"
@@ -121,3 +123,9 @@ def _arithmetic(device: Device, stimulus: Stimulus, original: Trial, minimal: Tr
     if is_dot and (diagnosis.guess or not faults) and (cell := _bad_multiplier(device, stimulus)):
         return [cell]
     return ["perhaps " * bool(diagnosis.guess) + fault for fault in faults]
+
+
+def _each_less_a_term(job: MacJob) -> list[MacJob]:
+    """They show which of its terms it takes to go wrong."""
+    terms = np.arange(job.depth)
+    return [MacJob(job.x * (terms != k), job.w) for k in terms[:_TERMS_LEFT_OUT]]
