@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from ...model import InputError, formats
 from ...rtl.npu.build import NpuBuild
 from ...rtl.ports import Build, Top
 from .cache import cached
+from .programs import identity
 
 PREFIX = "qmac"
 NPU = "npu"
@@ -113,7 +114,9 @@ def _generate(top: str, build: object, prefix: str, component: Callable[[], Any]
 
     code = [*sorted(_RTL.rglob("*.py")), *sorted(_PRINTER.glob("*.py"))]
     code += [Path(formats.__file__), Path(__file__)]
-    sources = [module, repr(build), version("amaranth")]
+    amaranth = find_spec("amaranth")  # to import it, or to look up its version, takes a while
+    assert amaranth and amaranth.origin
+    sources = [module, repr(build), identity(Path(amaranth.origin))]
     return (
         cached("verilog", [*sources, *(file.read_bytes() for file in code)], make) / f"{module}.v"
     )
@@ -161,6 +164,8 @@ def _blaming_the_source() -> Iterator[None]:
 
 def core_file(top: str, build: object, module: str) -> str:
     """The FuseSoC description of a generated file."""
+    from importlib.metadata import version  # slow to import
+
     return _CORE.format(module=module, top=top, build=build, version=version("qmac"))
 
 
