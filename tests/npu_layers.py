@@ -8,7 +8,8 @@ from qmac.model.network.ops.elementwise import Add, Aligned
 from qmac.model.network.ops.mac_layers import Convolution, Depthwise, MatMul
 from qmac.model.network.ops.pooling import AveragePool, MaxPool, Mean
 from qmac.model.network.windows import Slide, Window
-from qmac.tb.npu.estimate import plan_cycles
+from qmac.model.network.workloads import workload
+from qmac.tb.npu import estimate
 from qmac.tb.npu.packing import pack
 from qmac.tb.npu.protocol import MEMORY_LATENCY
 from qmac.tb.npu.rough_cycles import rough_cycles
@@ -67,6 +68,6 @@ def estimate_errors(engine, rng, count):
         call = random_call(rng, build, 30_000) if index % 3 else usual_call(rng, build)
         latencies = [MEMORY_LATENCY, int(2 ** rng.uniform(0, 9))]
         engine.memory_latency = latency = pick(rng, latencies)
-        estimated = plan_cycles(pack(call, build, scratch=True).plan, build, latency)
+        estimated = estimate.cycles(workload(call), build, latency)
         errors.append(estimated / engine.run_layer(*call).cycles - 1)
     return errors

@@ -30,6 +30,8 @@ class Workload(NamedTuple):
     """Whether the hardware gives accumulators, not codes."""
     broadcasts: bool = False
     """Whether two operands differ in shape."""
+    w_zero_points: bool = False
+    """Whether any weight has a zero point other than 0."""
 
 
 Work = dict[tuple[Workload, ...], int]
@@ -68,13 +70,18 @@ def workload(call: Call) -> Workload | None:
         return Workload(kind, (int(outer), int(cells), 1, int(inner)), int(inner))
     if isinstance(operator, MatMul):
         rows = x.size // operator.depth, operator.depth
-        return Workload(kind, rows, operator.channels, raw=leaves_raw(operator))
+        return _with_weights(Workload(kind, rows, operator.channels), operator)
     images = (math.prod(x.shape[:-3]), *x.shape[-3:])
     if isinstance(operator, Pool):
         return Workload(kind, images, images[3], operator.window)
     assert isinstance(operator, Convolution | Depthwise)
     groups = operator.groups if isinstance(operator, Convolution) else operator.inputs
-    return Workload(kind, images, operator.channels, operator.window, groups, leaves_raw(operator))
+    sliding = Workload(kind, images, operator.channels, operator.window, groups)
+    return _with_weights(sliding, operator)
+
+
+def _with_weights(sizes: Workload, layer: MacLayer) -> Workload:
+    return sizes._replace(raw=leaves_raw(layer), w_zero_points=bool(np.any(layer.w_zero_point)))
 
 
 def leaves_raw(layer: MacLayer) -> bool:

@@ -19,6 +19,7 @@ from ...rtl.npu.build import NpuBuild
 from ...rtl.npu.commands import COMMAND, COMMAND_BYTES, TENSORS
 from ...tb.npu import packing
 from ...tb.npu.arena import aligned
+from ...tb.npu.planning import Addresses
 from .memory import AddressSpace, Copy, in_order
 from .program import Action, CompiledLayer, DriverStep, PlacedTensor, Program, Worker
 from .tables import quantizer_table
@@ -191,22 +192,21 @@ class _Compiler:
         written = []
         for call, twin, y in zip(expansion.calls, traced.calls, outputs, strict=True):
             call, twin = _broadcast(call), _broadcast(twin)
-            layer = packing.pack(call, self.build)
+            layer = packing.pack(call, self.build, scratch=True)
             x, *second = map(self._source, map(_Value, call.operands, twin.operands))
             written.append(self._output(y, x, *second))
             weights = second[0] if second else self.memory.table(layer.weights)
             starts = x, weights, self.memory.table(layer.parameters), int(written[-1].flat[0])
+            scratch = 0
+            if size := layer.plan.scratch_bytes:
+                scratch = int(self.memory.buffer(np.empty(size, np.int8), self.now)[0])
             if not self.steps or self.steps[-1].action is not Action.COMMANDS:
                 self.steps.append(
                     DriverStep(Action.COMMANDS, *self.label, source=len(self.commands))
                 )
-            self.steps[-1].count += layer.images
-            packed = layer.commands(0, 0, 0, 0)
-            for offset in range(0, len(packed), COMMAND_BYTES):
-                [record] = np.frombuffer(packed, packing.struct_type(COMMAND), 1, offset)
-                command = {member.name: int(record[member.name]) for member in COMMAND}
-                shifted = zip(TENSORS, starts, strict=True)
-                self.commands.append(command | {name: command[name] + at for name, at in shifted})
+            for members in layer.command_members(Addresses(*starts), scratch):
+                self.commands.append({m.name: members.get(m.name, 0) for m in COMMAND})
+                self.steps[-1].count += 1
         return traced.assemble(written)
 
     def _in_driver(self, operator: object, x: Array) -> DriverStep | None:

@@ -102,9 +102,7 @@ def _taps_inside(start: int, taps: int, step: int, size: int) -> int:
     return len(range(max(0, -(start // step)), min(taps, -((start - size) // step))))
 
 
-def loops_of(
-    workload: Workload, build: NpuBuild, w_zero_points: bool = False
-) -> tuple[Loops, int] | None:
+def loops_of(workload: Workload, build: NpuBuild) -> tuple[Loops, int] | None:
     """The loops for one image, not yet tiled, and the number of images. None if there are none."""
     kind, images = workload.operator, 1
     if issubclass(kind, MatMul):
@@ -116,7 +114,8 @@ def loops_of(
         loops, images = _sliding(workload, build.depthwise_channels)
     else:
         return None
-    return _with_sizes(replace(loops, raw=workload.raw, w_zero_points=w_zero_points), build), images
+    loops = replace(loops, raw=workload.raw, w_zero_points=workload.w_zero_points)
+    return _with_sizes(loops, build), images
 
 
 def copying_loops(workload: Workload, width: int, build: NpuBuild) -> Loops:

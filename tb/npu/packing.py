@@ -162,8 +162,7 @@ def _plan(call: Call, build: NpuBuild, scratch: bool) -> LayerPlan | None:
         shrinks = min(operator.a.shift, operator.b.shift) >= MULTIPLIER_BITS
         if rounds != (RequantizeMethod.DOUBLE, Rounding.HALF_AWAY, ADD_SPARE_BITS) or not shrinks:
             return None
-    has_zero_points = isinstance(operator, MacLayer) and bool(np.any(operator.w_zero_point))
-    plan = plan_layer(sizes, build, has_zero_points, scratch)
+    plan = plan_layer(sizes, build, scratch)
     return None if plan and not plan.loops.on_array and plan.loops.depth > _MOST_TAPS else plan
 
 

@@ -86,14 +86,12 @@ class LayerPlan:
 
 
 @lru_cache(maxsize=1024)
-def plan_layer(
-    workload: Workload, build: NpuBuild, w_zero_points: bool = False, scratch: bool = True
-) -> LayerPlan | None:
+def plan_layer(workload: Workload, build: NpuBuild, scratch: bool = True) -> LayerPlan | None:
     """None if the NPU has no command for the workload, or if it is too large for one.
 
     Without `scratch`, it is always one command for each image.
     """
-    if not (found := loops_of(workload, build, w_zero_points)):
+    if not (found := loops_of(workload, build)):
         return None
     loops, images = tiled(found[0], build), found[1]
     sizes = vars(loops) | {"output_bytes": loops.output_bytes}

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from ....model import InputError, Job, MatmulJob, QuantizeJob, Result
 from ....rtl import timing
 from ....rtl.npu.build import NpuBuild
@@ -46,6 +48,7 @@ def _predicted_cycles(job: Job, build: Build, npu: NpuBuild | None, latency: int
         return timing.cycles([(m, k, n)], Top.ACCELERATOR, build)[0]
     from ....tb.npu.estimate import matmul_cycles  # other matmuls start faster without it
 
-    if not (cycles := matmul_cycles(m, k, n, npu, job.output is None, latency)):
+    zero_points = bool(np.any(job.w_zero_point))
+    if not (cycles := matmul_cycles(m, k, n, npu, job.output is None, latency, zero_points)):
         raise InputError(f"a {m} x {k} by {k} x {n} matmul does not fit this NPU")
     return cycles

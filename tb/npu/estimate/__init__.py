@@ -28,9 +28,16 @@ def cycles(workload: Workload, build: NpuBuild, memory_latency: int = MEMORY_LAT
 
 
 def matmul_cycles(
-    m: int, k: int, n: int, build: NpuBuild, raw: bool = False, memory_latency: int = MEMORY_LATENCY
+    m: int,
+    k: int,
+    n: int,
+    build: NpuBuild,
+    raw: bool = False,
+    memory_latency: int = MEMORY_LATENCY,
+    w_zero_points: bool = False,
 ) -> int | None:
-    return cycles(Workload(MatMul, (m, k), n, raw=raw), build, memory_latency)
+    workload = Workload(MatMul, (m, k), n, raw=raw, w_zero_points=w_zero_points)
+    return cycles(workload, build, memory_latency)
 
 
 def plan_cycles(plan: LayerPlan, build: NpuBuild, latency: int) -> int:

@@ -9,7 +9,11 @@ import numpy as np
 import pytest
 import pythondata_cpu_picorv32
 
+from qmac.model import Requantization
 from qmac.model.network import Plan, digits, run_network
+from qmac.model.network.ops.mac_layers import Depthwise
+from qmac.model.network.ops.pooling import Mean
+from qmac.model.network.windows import Slide, Window
 from qmac.rtl.npu.build import NpuBuild
 from qmac.rtl.npu.registers import Cause
 from qmac.sim.engines.npu.system import AXI_MEMORY
@@ -20,7 +24,7 @@ from qmac.sim.tools.verilator import compile_harness
 from qmac.sim.tools.verilog import generate_npu
 from tests.model.network.onnx.builder import quantized
 from tests.shared import SHARED, needs_shared
-from tests.sim.firmware.networks import every_kind_of_step
+from tests.sim.firmware.networks import Made, every_kind_of_step
 
 pytestmark = pytest.mark.firmware
 
@@ -119,6 +123,20 @@ def test_an_onnx_network(qmac, boot, tmp_path):
     path, [x] = quantized(tmp_path, two_layers, "QDQ", per_channel=True)
     qmac("compile", path, "-o", ".", "--name", "net")
     assert boot(x).sent == run_network(path, x).outputs[0].tobytes()
+
+
+def test_a_layer_that_runs_in_slices_through_scratch_memory(boot):
+    rng, network = np.random.default_rng(0), Made((1, 3, 10, 1280))
+    window = Window(*[Slide(3, before=1, after=1)] * 2)
+    w, output = rng.integers(-128, 128, (3, 3, 1280), np.int8), Requantization(1 << 30, 38)
+    y = network.add(Depthwise(w=w, window=window, output=output), *network.inputs)
+    network.outputs = (network.add(Mean((0, 1), True, 0, Requantization(1 << 30, 33)), y),)
+    program = compile_network(Plan(network), NpuBuild())
+    assert len(program.commands) > 6
+    for name, text in c_files(program, "net").items():
+        Path(name).write_text(text)
+    x = rng.integers(-128, 128, (1, 3, 10, 1280), np.int8)
+    assert boot(x).sent == run_network(network, x).outputs[0].tobytes()
 
 
 def test_every_kind_of_step(boot):
