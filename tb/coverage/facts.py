@@ -30,6 +30,8 @@ Facts = dict[str, str | Mapping[str, Any]]
 """For each axis, the value of a whole job, or for each value a mask of the elements with it."""
 
 _NEAR = 1 / 16  # of a step: how close to a tie counts as just beside it
+_UNDERFLOW = 2.0**-150  # the largest number whose nearest float32 is zero
+_HAIR = 2.0**-16  # of that number: how close counts as just beside it
 
 
 def job_facts(job: Job, result: Result, build: Build) -> Facts:
@@ -108,9 +110,13 @@ def _quantize_facts(job: QuantizeJob, result: Result, build: Build) -> Facts:
         job.profile.quantize_rounding,
     )
     zero_point = q.spread("zero_point", job.shape).astype(np.float32)
-    v = scaled(job.x, q.spread(factor_name(method), job.shape), zero_point, method).astype(float)
+    factor = q.spread(factor_name(method), job.shape)
+    v = scaled(job.x, factor, zero_point, method).astype(float)
     whole = round_float(v, rounding) + zero_point * (method is not QuantizeMethod.MULTIPLY_ADD)
     size, tiny = np.abs(job.x), np.finfo(np.float32).tiny
+    operation = np.divide if method is QuantizeMethod.DIVIDE else np.multiply
+    exact = operation(size, factor, dtype=float)
+    past_underflow = np.where(result.overflowed, np.nan, exact / _UNDERFLOW - 1)
     nan_code = {"qmin": q.format.qmin, "qmax": q.format.qmax}
     return {
         "method": method,
@@ -129,6 +135,11 @@ def _quantize_facts(job: QuantizeJob, result: Result, build: Build) -> Facts:
             "underflows": (size > 0) & (v == 0) & (method is not QuantizeMethod.MULTIPLY_ADD),
             "beyond int32": np.isfinite(v) & (np.abs(v) > -INT32.qmin),
             "overflows": np.isinf(v) & np.isfinite(size),
+        },
+        "underflow": {
+            "just below": (past_underflow < 0) & (past_underflow >= -_HAIR),
+            "at the limit": past_underflow == 0,
+            "just above": (past_underflow > 0) & (past_underflow <= _HAIR),
         },
         "nan_code": {end: np.isnan(size) & (result.y == code) for end, code in nan_code.items()},
     }
@@ -207,6 +218,7 @@ def _matmul_facts(job: MatmulJob, acc: Array, result: Result, build: Build) -> F
             "one past max": flagged & ~early & (total == format.qmax + 1),
             "products overflow down": flagged & early & (first < 0),
             "products overflow up": flagged & early & (first > 0),
+            "only the last product overflows": flagged & early & ~outside[:, :-1].any(axis=1),
             "bias overflows": flagged & ~early,
             "recovers": flagged & early & recovered,
         },

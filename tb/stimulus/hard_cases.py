@@ -24,7 +24,7 @@ from ...model.arrays import Array
 from ...model.formats import MAX_SHIFT, MULTIPLIER_BITS
 from .random_jobs import mix, random_quantize_job, random_requantization, steered_reals
 
-_DIGITS = 24  # of a float32's significand
+DIGITS = 24  # of a float32's significand
 _FLOAT32 = np.finfo(np.float32)
 
 
@@ -35,7 +35,7 @@ def sparse_numbers(rng: Generator, top_bits: Array) -> Array:
         return np.asarray(1 << rng.integers(top_bits + 1) >> 1)
 
     lead = 1 << top_bits
-    tail = rng.integers(512, size=top_bits.shape) << top_bits >> _DIGITS + 5  # at a float's end
+    tail = rng.integers(512, size=top_bits.shape) << top_bits >> DIGITS + 5  # at a float's end
     run = (lead - 1) & -one_bit()
     return np.asarray(lead | mix(rng, 0 * lead, one_bit(), one_bit() | one_bit(), run, tail, tail))
 
@@ -60,7 +60,7 @@ def _hard_scaling(
     lowest, second = (np.frexp(bits & -bits)[1] for bits in (product, rest))  # each makes a tie
     within = rng.integers(-1, code_bits + 1, size)
     anywhere = rng.integers(MAX_SHIFT + 1, size=size)
-    at_float_end = top - _DIGITS + 1 - within
+    at_float_end = top - DIGITS + 1 - within
     shift = mix(rng, lowest, second, top - within, at_float_end, at_float_end, anywhere)
     r = random_requantization(rng, 1, code_bits)
     modes = r.method, r.rounding, _revealing(rng)
@@ -83,10 +83,10 @@ def hard_quantize_job(rng: Generator, size: int, code_bits: int = 8) -> Quantize
     """Each element has a scale of its own."""
     job = random_quantize_job(rng, 1, code_bits)
     divide = job.profile.quantize_method is QuantizeMethod.DIVIDE
-    full = np.full(size, _DIGITS - 1)
+    full = np.full(size, DIGITS - 1)
     near = _near_midpoints(rng, size, divide)
     sparse = sparse_numbers(rng, full), mix(rng, sparse_numbers(rng, full), 1 << full)
-    r, factor = np.where(rng.random(size) < 0.5, near, sparse) / 2.0 ** (_DIGITS - 1)
+    r, factor = np.where(rng.random(size) < 0.5, near, sparse) / 2.0 ** (DIGITS - 1)
 
     # From 2^22 up, a float's last bits are in the code.
     result = mix(rng, rng.integers(22, 31, size), rng.integers(-30, 35, size))
@@ -113,8 +113,8 @@ def hard_quantize_job(rng: Generator, size: int, code_bits: int = 8) -> Quantize
 
 def _near_underflow(rng: Generator, size: int) -> tuple[Array, Array]:
     """Subnormals and scales whose quotient is a hair from the largest that rounds to zero."""
-    steps = rng.integers(1, 2 << rng.integers(_DIGITS - 1, size=size))
-    hair = rng.choice([-1, 1], size) * 0.5 ** rng.integers(1, _DIGITS + 2, size)
+    steps = rng.integers(1, 2 << rng.integers(DIGITS - 1, size=size))
+    hair = rng.choice([-1, 1], size) * 0.5 ** rng.integers(1, DIGITS + 2, size)
     return steps * float(_FLOAT32.smallest_subnormal), 2 * steps / (1 + hair)
 
 
@@ -126,8 +126,8 @@ def _lone_bits(rng: Generator, size: int) -> tuple[Array, Array]:
 
 def _double_ties(rng: Generator, size: int) -> tuple[Array, Array, Array]:
     """Two factors and an exponent: a product midway between two floats, one a multiple of 1/2."""
-    places = rng.integers(1, _DIGITS - 1, size)
-    halves = rng.integers(1 << _DIGITS - places, (2 << _DIGITS - places) - 2)
+    places = rng.integers(1, DIGITS - 1, size)
+    halves = rng.integers(1 << DIGITS - places, (2 << DIGITS - places) - 2)
     nudge = rng.choice([-1, 1], size)
     midpoints = (halves + np.arange(3)[:, None] << places) + nudge
     thrice = np.where(midpoints % 3, 0, midpoints).sum(axis=0)
@@ -137,15 +137,15 @@ def _double_ties(rng: Generator, size: int) -> tuple[Array, Array, Array]:
 def _near_midpoints(rng: Generator, size: int, divide: bool) -> tuple[Array, Array]:
     """Significands whose quotient or product is a hair from half way between two floats."""
     # What a division leaves over is a multiple of the divisor's lowest bit.
-    zeros = divide * mix(rng, np.zeros(size, int), rng.integers(_DIGITS - 1, size=size))
-    factor = rng.integers(1 << _DIGITS - 1, 1 << _DIGITS, size) >> zeros | 1
-    inverse = np.array([pow(int(odd), -1, 2 << _DIGITS) for odd in factor])
-    hair = rng.choice([-1, 1], size) * (1 << rng.integers(_DIGITS - 2, size=size) >> 1)
+    zeros = divide * mix(rng, np.zeros(size, int), rng.integers(DIGITS - 1, size=size))
+    factor = rng.integers(1 << DIGITS - 1, 1 << DIGITS, size) >> zeros | 1
+    inverse = np.array([pow(int(odd), -1, 2 << DIGITS) for odd in factor])
+    hair = rng.choice([-1, 1], size) * (1 << rng.integers(DIGITS - 2, size=size) >> 1)
     if divide:
         # r 2^25 = (midpoint factor + hair) 2^zeros, where the midpoint is odd and has 25 bits.
         hair = mix(rng, hair >> zeros, np.sign(hair)) | 1
-        midpoint = -hair * inverse % (2 << _DIGITS)
-        return (midpoint * factor + hair) >> _DIGITS + 1 - zeros, factor << zeros
-    dropped = rng.integers(_DIGITS - 1, _DIGITS + 1, size)  # of the product's 47 or 48 bits
+        midpoint = -hair * inverse % (2 << DIGITS)
+        return (midpoint * factor + hair) >> DIGITS + 1 - zeros, factor << zeros
+    dropped = rng.integers(DIGITS - 1, DIGITS + 1, size)  # of the product's 47 or 48 bits
     r = ((1 << dropped - 1) + hair) * inverse % (1 << dropped)
-    return r | (1 << _DIGITS - 1) * (dropped < _DIGITS), factor
+    return r | (1 << DIGITS - 1) * (dropped < DIGITS), factor

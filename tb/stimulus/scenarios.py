@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ...model import Job, MatmulJob
+from ...model import Job, MatmulJob, QuantizeMethod
 from ...rtl.ports import Build, Top, ports_of
 from ..streams.packing import output_beats
 from ..streams.traffic import Traffic
+from .faint_cases import faint_quantize_job
 from .hard_cases import hard_matmul_job, hard_quantize_job, hard_requantize_job
 from .random_jobs import pick, random_matmul_job, random_quantize_job, random_requantize_job
 
@@ -54,6 +55,13 @@ def hard_job(rng: Generator, top: Top, build: Build, size: int) -> Job:
     if top is Top.REQUANTIZER:
         return hard_requantize_job(rng, size, build.code_bits)
     return hard_matmul_job(rng, size, build.acc_bits, build.code_bits)
+
+
+def sweeping_jobs(rng: Generator, top: Top, build: Build) -> list[Job]:
+    """Long jobs, for faults that only one pairing of a bit with a shift or an exponent shows."""
+    if top is Top.QUANTIZER:
+        return [faint_quantize_job(rng, 4096, method, build.code_bits) for method in QuantizeMethod]
+    return []
 
 
 def random_traffic(rng: Generator, top: Top, build: Build, jobs: Sequence[Job]) -> Traffic:

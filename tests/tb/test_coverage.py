@@ -6,10 +6,21 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from qmac.model import MatmulJob, Quantization, QuantizeJob, Requantization, RequantizeJob
+from qmac.model import (
+    MatmulJob,
+    Quantization,
+    QuantizeJob,
+    QuantizeMethod,
+    Requantization,
+    RequantizeJob,
+    Rounding,
+    get_profile,
+)
 from qmac.rtl.ports import Build, Top
 from qmac.tb import Traffic
 from qmac.tb.coverage.bins import Coverage, plan_bins, sample
+from qmac.tb.stimulus.edge_sums import edge_matmul_jobs
+from qmac.tb.stimulus.faint_cases import faint_quantize_job
 from qmac.tb.stimulus.hard_cases import _near_midpoints
 from qmac.tb.stimulus.random_jobs import overflowing_matmul_job
 from qmac.tb.streams.packing import top_for
@@ -50,6 +61,24 @@ def test_float_classes():
         "divide, clear, infinite": 1,
         "divide, clear, normal": 2,
     }
+
+
+def test_the_underflow_limit_counts_only_where_floor_shows_it():
+    modes = {"quantize_method": QuantizeMethod.DIVIDE, "quantize_rounding": Rounding.FLOOR}
+    floor = replace(get_profile("onnxruntime"), **modes)
+    scales = Quantization([2 - 2**-20, 2, 2 + 2**-20, 3, 2])
+    job = QuantizeJob(np.array([-1, -1, -1, -1, 1]) * 2.0**-149, scales, floor)
+    assert job.compute().y.tolist() == [-1, 0, 0, 0, 0]
+    places = ("just above", "at the limit", "just below")
+    assert bins(job, "underflow") == {f"divide, floor, set, subnormal, {p}": 1 for p in places}
+
+
+def test_faint_jobs_fill_the_underflow_bins_and_show_both_outcomes():
+    rng = np.random.default_rng(0)
+    for method in (QuantizeMethod.DIVIDE, QuantizeMethod.MULTIPLY):
+        job = faint_quantize_job(rng, 2048, method)
+        assert len(bins(job, "underflow")) == 6
+        assert 0.3 < np.mean(job.compute().y == -1) < 0.7
 
 
 @pytest.mark.parametrize("mode", ["saturate", "wrap"])
@@ -95,6 +124,15 @@ def test_the_overflowing_job_overflows_both_ways(acc_bits):
     assert {"saturate, products overflow up", "saturate, products overflow down"} <= {
         *bins(job, "accumulator")
     }
+
+
+@pytest.mark.parametrize("acc_bits", [19, 24])
+@pytest.mark.parametrize("mode", ["saturate", "wrap"])
+def test_the_edge_jobs_take_every_cell_over_its_end(acc_bits, mode):
+    jobs = edge_matmul_jobs(np.random.default_rng(0), (3, 2), acc_bits, mode, first_up=True)
+    both_ways = {f"{mode}, products overflow {way}": 3 for way in ("up", "down")}
+    for job, ending in zip(jobs, ("only the last product overflows", "recovers"), strict=True):
+        assert bins(job, "accumulator") == both_ways | {f"{mode}, {ending}": 6}
 
 
 @pytest.mark.parametrize("divide", [True, False])

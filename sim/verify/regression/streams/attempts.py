@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from .....model import MatmulJob
 from .....rtl.ports import Build, Top
-from .....rtl.timing import cycles
+from .....rtl.timing import LATENCY, cycles
 from .....tb import Mismatch, Scoreboard
 from .....tb.coverage.bins import sample
 from .....tb.coverage.facts import job_facts
@@ -40,7 +41,7 @@ class StreamRunner:
             seen = self.engine.observe(trial.jobs, top, trial.traffic)
         except SimulationError as error:
             return Attempt(failure=Failure.of(error))
-        if not board.failures and (failure := self._mistimed(trial, seen)):
+        if not board.failures and (failure := self._timing_failure(trial, seen)):
             return Attempt(board.checked, 0, seen.cycles, failure)
         if not board.failures:
             return Attempt(
@@ -51,10 +52,26 @@ class StreamRunner:
         failure = Failure(f"the {top} gave wrong {wrong}", str(first), _traits(first, build))
         return Attempt(board.checked, board.mismatches, seen.cycles, failure)
 
+    def _timing_failure(self, trial: Trial, seen: Observation) -> Failure | None:
+        if not self.is_timed:
+            return None
+        if not trial.traffic.stall:
+            return self._mistimed(trial, seen)
+        *_, output = seen.streams
+        return self._waited_for_ready(trial, seen) if trial.traffic.stalled == (output,) else None
+
+    def _waited_for_ready(self, trial: Trial, seen: Observation) -> Failure | None:
+        """The first beat is offered on time even to a stalled sink, as AXI requires."""
+        job, pattern = trial.jobs[0], trial.traffic.pattern(list(seen.streams))
+        offered = LATENCY[self.top] + (len(job.w) if isinstance(job, MatmulJob) else 1)
+        due = next(clock for clock in count(offered) if not pattern[(clock - 1) % len(pattern)])
+        if (taken := int(seen.beat_clocks[0])) == due:
+            return None
+        detail = f"the first beat was due on clock {due}, and was taken on clock {taken}"
+        return Failure(f"the {self.top} did not offer a stalled sink its beat on time", detail)
+
     def _mistimed(self, trial: Trial, seen: Observation) -> Failure | None:
         """Generated Verilog that is never stalled takes just the cycles that the model gives."""
-        if trial.traffic.stall or not self.is_timed:
-            return None
         shapes = [
             (*j.x.shape, j.shape[1]) if isinstance(j, MatmulJob) else j.shape for j in trial.jobs
         ]

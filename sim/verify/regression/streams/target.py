@@ -12,8 +12,9 @@ from .....model.formats import ACCUMULATOR_BITS, CODE_BITS
 from .....rtl.ports import Build, Top
 from .....tb import Traffic
 from .....tb.coverage.bins import plan_bins
+from .....tb.stimulus.edge_sums import edge_matmul_jobs
 from .....tb.stimulus.random_jobs import flag_raising_matmul_job, overflowing_matmul_job
-from .....tb.stimulus.scenarios import hard_job, random_traffic, regression_job
+from .....tb.stimulus.scenarios import hard_job, random_traffic, regression_job, sweeping_jobs
 from ....engines import RtlEngine
 from ....tools.verilog import relevant
 from ..job_shrinking import JOB_STEPS
@@ -49,13 +50,19 @@ class StreamTarget(Target):
         top, build = self.top, self.build
         rounds, turn = divmod(turn + 1, _DEEP_EVERY)
         if top in (Top.ACCELERATOR, Top.ARRAY) and not turn:
-            mode = list(Overflow)[rounds % len(Overflow)]
-            job = overflowing_matmul_job(rng, (build.rows, build.cols), build.acc_bits, mode)
-            return Trial(self, [job], Traffic())
+            return Trial(self, self._overflowing(rng, rounds), Traffic())
         if turn == _DEEP_EVERY // 2:
-            return Trial(self, self._filling_the_counters(rng), Traffic())
+            jobs = [*self._filling_the_counters(rng), *sweeping_jobs(rng, top, build)]
+            return Trial(self, jobs, Traffic())
         jobs = [regression_job(rng, top, build) for _ in range(rng.integers(1, 9))]
         return Trial(self, jobs, random_traffic(rng, top, build, jobs))
+
+    def _overflowing(self, rng: Generator, rounds: int) -> list[Job]:
+        """Any four rounds take each cell past each end of its range, in each mode."""
+        direction, mode = divmod(rounds, len(Overflow))
+        sums = (self.build.rows, self.build.cols), self.build.acc_bits, list(Overflow)[mode]
+        first = overflowing_matmul_job(rng, *sums)
+        return [first, *edge_matmul_jobs(rng, *sums, first_up=direction % 2 == 0)]
 
     def _filling_the_counters(self, rng: Generator) -> list[Job]:
         top, build = self.top, self.build
