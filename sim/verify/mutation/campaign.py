@@ -1,7 +1,7 @@
 """A mutation campaign: each mutant is killed, is proven equivalent, or survives."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from ....model.formats import Choice
 from ....rtl.ports import Build, Top
 from ..regression.streams.target import StreamTarget
 from ..workers import Workers
-from .equivalence import is_equivalent, netlist_of
+from .equivalence import Prover
 from .mutants import Mutant, Population
 from .tape import Tape
 
@@ -19,6 +19,7 @@ TARGETS = (
     StreamTarget(Top.QUANTIZER, Build()),
 )
 DEFAULT_MUTANTS = 300  # of each
+_EARLY_CASES = 100
 
 
 class Fate(Choice):
@@ -35,19 +36,30 @@ class Judgement(NamedTuple):
 
 
 def judge(population: Population, cases: int, seed: int, workers: Workers) -> Iterator[Judgement]:
-    """The fate of each mutant under `cases` cases of the regression, as it becomes known."""
-    top = population.target.top
-    alive = []
+    """The fate of each mutant under `cases` cases of the regression, as it becomes known.
+
+    Most die early and most of the rest have a short proof, so those two come before the long ones.
+    """
+    top, alive = population.target.top, list(population.mutants)
+
+    def sift(test: Callable[[Mutant], str | None], fate: Fate) -> Iterator[Judgement]:
+        for mutant, evidence in workers.run(test, tuple(alive)) if alive else ():
+            if evidence:
+                alive.remove(mutant)
+                yield Judgement(top, mutant, fate, evidence)
+
     with tempfile.TemporaryDirectory(prefix="qmac-") as scratch:
         tape = Tape.prepare(population, seed, cases, Path(scratch))
-        for mutant, case in workers.run(tape.first_failure, population.mutants):
-            if case is None:
-                alive.append(mutant)
-            else:
-                yield Judgement(top, mutant, Fate.KILLED, f"case {case}")
-    if not alive:
-        return
+        yield from sift(partial(_killer, tape, _EARLY_CASES), Fate.KILLED)
+        if not alive:
+            return
+        prover = Prover.of(population, alive)
+        yield from sift(prover.quickly, Fate.PROVEN)
+        yield from sift(partial(_killer, tape, cases), Fate.KILLED)
+    yield from sift(prover.thoroughly, Fate.PROVEN)
+    yield from (Judgement(top, mutant, Fate.SURVIVED) for mutant in alive)
 
-    alive.sort()
-    for mutant, proven in workers.run(partial(is_equivalent, netlist_of(population, alive)), alive):
-        yield Judgement(top, mutant, Fate.PROVEN if proven else Fate.SURVIVED)
+
+def _killer(tape: Tape, cases: int, mutant: Mutant) -> str | None:
+    case = tape.first_failure(mutant, cases)
+    return None if case is None else f"case {case}"

@@ -1,22 +1,18 @@
-"""The part of a netlist around a fault, as a small circuit that says whether the fault gets out.
-
-The fault's cone is what it can reach in a few clocks. The circuit has that cone twice, sound and
-faulty, and one copy of some logic before it. Whatever lies further back is a free input. If no
-register or port at the cone's edge can ever differ, then nothing beyond them can.
-"""
+"""A flat netlist with mutants in it, and the parts of it that lie after and before a fault."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .mutants import SELECT
 
 Net = int | str
 """Yosys's number for one bit, or "0" or "1"."""
-_REGISTER = "$_DFF_P_"
+
+_NARROW = 24  # the most bits that a cell of control logic reads
 
 
 class Cell(NamedTuple):
@@ -24,6 +20,10 @@ class Cell(NamedTuple):
     parameters: dict[str, str]
     inputs: dict[str, list[Net]]
     outputs: dict[str, list[Net]]
+
+    @classmethod
+    def gate(cls, type: str, output: Net, **inputs: Net) -> "Cell":
+        return cls(type, {}, {port: [net] for port, net in inputs.items()}, {"Y": [output]})
 
     @property
     def reads(self) -> list[Net]:
@@ -33,13 +33,39 @@ class Cell(NamedTuple):
     def drives(self) -> list[Net]:
         return [net for nets in self.outputs.values() for net in nets]
 
+    @property
+    def is_register(self) -> bool:
+        return self.type == "$_DFF_P_"
+
+    def rewired(self, inputs: Mapping[Net, Net], outputs: Mapping[Net, Net]) -> "Cell":
+        return self._replace(
+            inputs={port: renamed(nets, inputs) for port, nets in self.inputs.items()},
+            outputs={port: renamed(nets, outputs) for port, nets in self.outputs.items()},
+        )
+
+
+def renamed(nets: Iterable[Net], names: Mapping[Net, Net]) -> list[Net]:
+    return [names.get(net, net) for net in nets]
+
+
+class Cone(NamedTuple):
+    """What a fault can reach in some number of clocks."""
+
+    mutant: int
+    clocks: int
+    cells: frozenset[int]
+    edge: frozenset[Net]
+    """The nets by which it would go on: inputs of the next registers, and ports."""
+    has_a_port: bool
+
 
 class Netlist:
-    """Yosys's JSON of a flat design with mutants in it, whose registers all start at 0."""
+    """Yosys's JSON of a flat design, whose registers all start at 0."""
 
     def __init__(self, file: Path) -> None:
         [module] = json.loads(file.read_text("utf-8"))["modules"].values()
         ports = module["ports"]
+        self.ports: dict[str, list[Net]] = {name: port["bits"] for name, port in ports.items()}
         self.outputs = {n for p in ports.values() if p["direction"] == "output" for n in p["bits"]}
         self.cells: list[Cell] = []
         self.switches: dict[Net, int] = {}
@@ -48,50 +74,49 @@ class Netlist:
             sides: dict[str, dict[str, list[Net]]] = {"input": {}, "output": {}}
             for port, nets in cell["connections"].items():
                 sides[cell["port_directions"][port]][port] = nets
-            if sides["input"].get("A") == ports[SELECT]["bits"]:
+            if sides["input"].get("A") == self.ports[SELECT]:
                 number = int("".join(map(str, reversed(sides["input"]["B"]))), 2)
                 self.switches[sides["output"]["Y"][0]] = number
             else:
                 self.cells.append(Cell(cell["type"], cell["parameters"], *sides.values()))
         self.driver = {net: index for index, cell in enumerate(self.cells) for net in cell.drives}
-        self.readers = defaultdict[Net, list[int]](list)
+        self.readers = defaultdict[Net, set[int]](set)
         for index, cell in enumerate(self.cells):
             for net in cell.reads:
-                self.readers[net].append(index)
+                self.readers[net].add(index)
 
-    def is_register(self, cell: int) -> bool:
-        return self.cells[cell].type == _REGISTER
-
-    def cone(self, mutant: int, clocks: int) -> tuple[set[int], set[Net]]:
-        """The cells that the fault reaches in `clocks`, and the nets by which it would go on."""
-        cone = set[int]()
-        reached = nets = [net for net, number in self.switches.items() if number == mutant]
-        for clock in range(clocks + 1):
+    def cones(self, mutant: int) -> Iterator[Cone]:
+        """The fault's cone after 0 clocks, after 1 and so on, for as long as it grows."""
+        cells, ports = set[int](), set[Net]()
+        nets = [net for net, number in self.switches.items() if number == mutant]
+        for clocks in count():
             registers = set[int]()
             for net in nets:  # grows as cells are found
-                for cell in set(self.readers[net]) - cone:
-                    if self.is_register(cell):
+                for cell in self.readers[net] - cells:
+                    if self.cells[cell].is_register:
                         registers.add(cell)
                     else:
-                        cone.add(cell)
+                        cells.add(cell)
                         nets += self.cells[cell].drives
-            reached = [*reached, *nets]
-            if clock < clocks:
-                cone |= registers
-                nets = [net for cell in registers for net in self.cells[cell].drives]
-        edge = {self.cells[cell].inputs["D"][0] for cell in registers}
-        return cone, edge | self.outputs.intersection(reached)
+            ports |= self.outputs.intersection(nets)
+            onward = {self.cells[cell].inputs["D"][0] for cell in registers}
+            yield Cone(mutant, clocks, frozenset(cells), frozenset(onward | ports), bool(ports))
+            if not registers:
+                return
+            cells |= registers
+            nets = [net for cell in registers for net in self.cells[cell].drives]
 
-    def before(self, cone: set[int], clocks: int) -> set[int]:
+    def near(self, cone: Cone, clocks: int) -> set[int]:
         """The cells that feed a cone within `clocks`, short of any multiplier."""
-        found, nets = set(cone), [net for cell in cone for net in self.cells[cell].reads]
+        found = set(cone.cells)
+        nets = [net for cell in cone.cells for net in self.cells[cell].reads]
         for clock in range(clocks + 1):
             earlier: list[Net] = []
             for net in nets:  # grows as cells are found
                 cell = self.driver.get(net)
                 if cell is None or cell in found or self.cells[cell].type == "$mul":
                     continue
-                if not self.is_register(cell):
+                if not self.cells[cell].is_register:
                     nets += self.cells[cell].reads
                 elif clock < clocks:
                     earlier += self.cells[cell].reads
@@ -99,39 +124,18 @@ class Netlist:
                     continue
                 found.add(cell)
             nets = earlier
-        return found - cone
+        return found
 
-    def miter(self, mutant: int, cone: set[int], edge: set[Net], shared: set[int]) -> str:
-        """As Yosys's JSON. Its one output is 1 when the two cones' edges differ."""
-        fresh = count(1 << 30)
-        sound: dict[Net, Net] = dict.fromkeys(["x", *self.switches], "0")
-        faulty = sound | {net: "1" for net, number in self.switches.items() if number == mutant}
-        faulty |= {net: next(fresh) for cell in cone for net in self.cells[cell].drives}
-        cells = [_wired(self.cells[cell], sound) for cell in sorted(cone | shared)]
-        cells += [_wired(self.cells[cell], faulty) for cell in sorted(cone)]
-        sides = {"A": _renamed(edge, sound), "B": _renamed(edge, faulty)}
-        sizes = {"A_WIDTH": len(edge), "B_WIDTH": len(edge), "A_SIGNED": 0, "B_SIGNED": 0}
-        parameters = {name: f"{size:032b}" for name, size in (sizes | {"Y_WIDTH": 1}).items()}
-        cells.append(differs := Cell("$ne", parameters, sides, {"Y": [next(fresh)]}))
-        free = {net for cell in cells for net in cell.reads if isinstance(net, int)}
-        free -= {net for cell in cells for net in cell.drives}
-        module: dict[str, Any] = {
-            "ports": {
-                "free": {"direction": "input", "bits": [*sorted(free), next(fresh)]},
-                "differs": {"direction": "output", "bits": differs.drives},
-            },
-            "cells": {
-                f"${index}": {"type": type, "parameters": sizes, "connections": inputs | outputs}
-                for index, (type, sizes, inputs, outputs) in enumerate(cells)
-            },
-        }
-        return json.dumps({"modules": {"miter": module}})
-
-
-def _renamed(nets: Iterable[Net], names: dict[Net, Net]) -> list[Net]:
-    return [names.get(net, net) for net in nets]
-
-
-def _wired(cell: Cell, names: dict[Net, Net]) -> Cell:
-    inputs, outputs = ({port: _renamed(nets, names) for port, nets in s.items()} for s in cell[2:])
-    return cell._replace(inputs=inputs, outputs=outputs)
+    def with_control(self, cells: Iterable[int]) -> set[int]:
+        """`cells`, and all that feeds them from any distance, short of any wide arithmetic."""
+        found = set(cells)
+        nets = [net for cell in found for net in self.cells[cell].reads]
+        for net in nets:  # grows as cells are found
+            cell = self.driver.get(net)
+            if cell is None or cell in found or self.cells[cell].type == "$mul":
+                continue
+            reads = self.cells[cell].reads
+            if len(set(reads)) <= _NARROW:
+                found.add(cell)
+                nets += reads
+        return found

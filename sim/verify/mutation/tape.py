@@ -74,8 +74,8 @@ class Tape:
             raise SimulationError(f"the {top} fails with no fault planted: {error}") from error
         return tape
 
-    def first_failure(self, mutant: Mutant) -> int | None:
-        """The number of the case that kills `mutant`."""
+    def first_failure(self, mutant: Mutant, cases: int) -> int | None:
+        """The number of the case that kills `mutant`, if one of the first `cases` does."""
         build, shape, checked = self.target.build, self._reply_shape, None
         with (
             (self.folder / "replies").open("rb") as expected,
@@ -83,6 +83,8 @@ class Tape:
             _Engine(build, self._command(mutant.number)) as engine,
         ):
             for case, reply in zip(self.cases, replies, strict=True):
+                if case >= cases:
+                    break
                 if reply == Reply.read(expected, *shape) or case == checked:
                     continue
                 if StreamRunner(engine, self.target.top).attempt(self.schedule.trial(case)).failure:
