@@ -76,7 +76,7 @@ class Prover:
             return None
         netlist = _read(self.file)
         cones = list(netlist.cones(mutant.number))
-        for cone in _after(cones, (_NEAR, len(cones))):
+        for cone in _after(cones, (1, _NEAR, len(cones))):
             if self._one_beat(cone, range(len(netlist.cells))):
                 return f"masked within {cone.clocks} clocks for every legal beat"
         return self._model_check(_after(cones, (_NEAR, 3 * _NEAR)))

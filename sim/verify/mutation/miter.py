@@ -5,9 +5,9 @@ back is a free input. If no net at the cone's edge can ever differ, then nothing
 """
 
 import json
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cache, cached_property
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 
 from .netlist import Cell, Cone, Net, Netlist, renamed
@@ -20,6 +20,7 @@ _SPARE_NET = 1 << 30  # so that no circuit is without an input
 class Miter:
     cells: list[Cell]
     differs: Net
+    _sources: dict[Net, Net] = field(default_factory=dict, init=False)
 
     @classmethod
     def around(cls, netlist: Netlist, cone: Cone, before: Iterable[int]) -> "Miter":
@@ -48,12 +49,11 @@ class Miter:
     def json(self) -> str:
         """For Yosys. Only the cells that the output depends on are in it."""
         cells, seen, free, nets = [], set[Net](), set[Net](), [self.differs]
-        source = cache(lambda net: self._source(net, source))
         for net in nets:  # grows as cells are found
             if net in seen or isinstance(net, str):
                 continue
             if cell := self.driver.get(net):
-                cells.append(cell.rewired({read: source(read) for read in cell.reads}, {}))
+                cells.append(cell.rewired({n: self.source(n) for n in cell.reads}, {}))
                 seen.update(cell.drives)
                 nets += cells[-1].reads
             else:
@@ -68,12 +68,17 @@ class Miter:
         }
         return json.dumps({"modules": {"miter": {"ports": ports, "cells": named}}})
 
-    def _source(self, net: Net, source: Callable[[Net], Net]) -> Net:
+    def source(self, net: Net) -> Net:
         """The net that `net` copies, through gates that a constant holds open."""
+        if net not in self._sources:
+            self._sources[net] = self._look_through(net)
+        return self._sources[net]
+
+    def _look_through(self, net: Net) -> Net:
         if cell := self.driver.get(net):
             pins = {port: nets[0] for port, nets in cell.inputs.items()}
-            if cell.type == "$_MUX_" and (select := source(pins["S"])) in ("0", "1"):
-                return source(pins["A" if select == "0" else "B"])
-            if cell.type == "$_AND_" and source(pins["B"]) == "1":
-                return source(pins["A"])
+            if cell.type == "$_MUX_" and (select := self.source(pins["S"])) in ("0", "1"):
+                return self.source(pins["A" if select == "0" else "B"])
+            if cell.type == "$_AND_" and self.source(pins["B"]) == "1":
+                return self.source(pins["A"])
         return net

@@ -28,7 +28,7 @@ def cases(miter: Miter, modes: Collection[Net]) -> Iterator[Miter]:
     if not selects:
         yield circuit
         return
-    [(valid, _)] = selects.most_common(1)
+    valid = circuit.source(selects.most_common(1)[0][0])
     yield circuit.given({valid: "0"})
     moving = _implied(circuit, valid)
     read = [copy for (net, _), copy in nets.items() if net in modes][: len(modes)]
@@ -88,7 +88,7 @@ def _implied(circuit: Miter, high: Net) -> dict[Net, Net]:
         if not (cell := circuit.driver.get(net)):
             continue
         other = "0" if value == "1" else "1"
-        pins = {port: nets[0] for port, nets in cell.inputs.items()}
+        pins = {port: circuit.source(nets[0]) for port, nets in cell.inputs.items()}
         if cell.type == "$_AND_" and value == "1":
             found += [(pins["A"], "1"), (pins["B"], "1")]
         elif cell.type == "$_MUX_":
