@@ -83,7 +83,7 @@ def command(
             if fate is Fate.SURVIVED:
                 say(f"Survived in the {top}: {mutant}", "yellow")
         say(
-            f"The regression kills {killed} of {len(judged)} mutants, and {score:.1%} of the "
+            f"The regression kills {killed} of {len(judged)} mutants, and {score:.2%} of the "
             f"{faulty} that are not proven equivalent.",
             "green" if score >= _GOAL else "red",
         )

@@ -31,13 +31,14 @@ def test_mutants_are_killed_and_none_of_those_is_provably_equivalent(qmac):
     assert not any(map(Prover.of(population, dead).quickly, dead))
 
 
+# Mutant 7 is only in the way: it lies on the valid bits that the proof of mutant 4 follows.
 SMALL = """
-module small(input clk, input [15:0] mutant, input valid, a, b, output reg y = 0);
+module small(input clk, input [15:0] mutant, input rst, valid, a, b, output reg y = 0);
   reg [8:0] valids = 0, either = 0, both = 0;
   reg unread = 0, started = 0, turn = 0, other = 0, shown = 0;
   integer i;
   always @(posedge clk) begin
-    valids <= {valids, valid};
+    valids <= rst ? (mutant == 7 ? 9'h10 : 9'h0) : {valids, valid};
     if (valid || mutant == 1) either[0] <= a || b;
     if (valid) both[0] <= mutant == 2 ? a : a && b;
     for (i = 1; i < 9; i = i + 1)
