@@ -34,11 +34,12 @@ def test_mutants_are_killed_and_none_of_those_is_provably_equivalent(qmac):
 # Mutant 7 is only in the way: it lies on the valid bits that the proof of mutant 4 follows.
 SMALL = """
 module small(input clk, input [15:0] mutant, input rst, valid, a, b, output reg y = 0);
-  reg [8:0] valids = 0, either = 0, both = 0;
-  reg unread = 0, started = 0, turn = 0, other = 0, shown = 0;
+  reg [9:0] valids = 0;
+  reg [8:0] either = 0, both = 0;
+  reg unread = 0, started = 0, turn = 0, other = 0, shown = 0, last = 0;
   integer i;
   always @(posedge clk) begin
-    valids <= rst ? (mutant == 7 ? 9'h10 : 9'h0) : {valids, valid};
+    valids <= rst ? (mutant == 7 ? 10'h10 : 10'h0) : {valids, valid};
     if (valid || mutant == 1) either[0] <= a || b;
     if (valid) both[0] <= mutant == 2 ? a : a && b;
     for (i = 1; i < 9; i = i + 1)
@@ -46,7 +47,8 @@ module small(input clk, input [15:0] mutant, input rst, valid, a, b, output reg 
     unread <= mutant == 3 ? !a : a;
     {started, turn, other} <= {1'b1, !turn, turn};
     if (valids[8]) shown <= both[8] ^ (mutant == 4 ? either[8] || both[8] : either[8]);
-    y <= shown ^ (mutant == 5 && turn && other) ^ (mutant == 6 && !started);
+    if (valids[9]) last <= shown;
+    y <= last ^ (mutant == 5 && turn && other) ^ (mutant == 6 && !started);
   end
 endmodule
 """
