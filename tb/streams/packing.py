@@ -36,7 +36,7 @@ from ...rtl.ports import (
 # About how many beats are packed at a time, so that a long job streams in bounded memory.
 CHUNK_BEATS = 1 << 15
 # Raw accumulators ignore their scaling. This one would show if any part of it were used.
-_IGNORED = Requantization(0x55555555, 9, 1, Format(2), "double", activation_min=0)
+_IGNORED = Requantization(0x55555555, 9, 1, Format(2), "float32", activation_min=0)
 
 Chunk = tuple[Array, ...]
 """Some beats for each input stream, as arrays of `beat_type`."""
