@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array, scales
+from .arrays import Array, scales, set_fields
 from .errors import InputError
 from .formats import (
     ACCUMULATOR_BITS,
@@ -64,6 +64,19 @@ class Profile:
     """What a 32-bit accumulator does with a sum that does not fit."""
     per_channel_scale_rule: ScaleRule | None = None
     """The rule for weights with a scale for each channel, if it is another."""
+
+    def __post_init__(self) -> None:
+        own_rule = self.per_channel_scale_rule
+        set_fields(
+            self,
+            scale_rule=ScaleRule(self.scale_rule),
+            requantize_method=RequantizeMethod(self.requantize_method),
+            requantize_rounding=Rounding(self.requantize_rounding),
+            quantize_method=QuantizeMethod(self.quantize_method),
+            quantize_rounding=Rounding(self.quantize_rounding),
+            int32_overflow=Overflow(self.int32_overflow),
+            per_channel_scale_rule=None if own_rule is None else ScaleRule(own_rule),
+        )
 
     def rule_for(self, w_scale: ArrayLike) -> ScaleRule:
         """The scale rule for weights that have the scale, or the scales, `w_scale`."""
