@@ -28,7 +28,7 @@ _SMALL = Build(rows=2, cols=2, acc_bits=8, lanes=1)
 
 
 @dataclass(frozen=True)
-class Device:
+class ProvenModule:
     module: str
     verilog: str
     inputs: Mapping[str, int]
@@ -36,7 +36,7 @@ class Device:
     """The width of each port."""
 
     @classmethod
-    def of(cls, component: Any, module: str = "device") -> "Device":
+    def of(cls, component: Any, module: str = "device") -> "ProvenModule":
         top = describe(component, module)
         inputs = {port.name: port.width for port in top.ports if port not in top.outputs}
         outputs = {port.name: port.width for port in top.ports if port in top.outputs}
@@ -47,7 +47,7 @@ class Device:
 class Proof:
     properties: str
     """The file in tb/properties."""
-    device: Device
+    device: ProvenModule
     defines: Mapping[str, object]
     depth: int
     """Clocks to unroll."""
@@ -105,7 +105,7 @@ def drain(acc_bits: int) -> Proof:
 
 
 def mac_cell(acc_bits: int) -> Proof:
-    device, defines = Device.of(MacCell(acc_bits)), {"ACC_BITS": acc_bits, "LAG": MacCell.lag}
+    device, defines = ProvenModule.of(MacCell(acc_bits)), {"ACC_BITS": acc_bits, "LAG": MacCell.lag}
     probes = wires("", "x_held w_held acc overflowed")
     return Proof("mac_cell.sv", device, defines, MacCell.latency + 1, True, probes=probes)
 
@@ -139,7 +139,9 @@ def streams(top: Top, half: str) -> Proof:
     # The requantizer top keeps the path of a raw accumulator, which pipeline.sv follows.
     cut = "*_mac_cell/w:result* *_clamp/w:o_code *_clamp/w:o_overflowed"
     cut += " *_lane/w:o_y" * (top is not Top.REQUANTIZER or half == "queue")
-    proof = Proof(f"{half}.sv", Device.of(component, top.module), defines, 0, True, cut, probes)
+    proof = Proof(
+        f"{half}.sv", ProvenModule.of(component, top.module), defines, 0, True, cut, probes
+    )
     if half == "pipeline":
         probes += wires("array.grid.cell_0_0.", "x w saturate last") * tiled
         return replace(proof, probes=probes, depth=latency + 4, cover_depth=latency + 8)
@@ -152,11 +154,11 @@ def streams(top: Top, half: str) -> Proof:
 
 
 def npu_control() -> Proof:
-    return Proof("npu_control.sv", Device.of(Control(NpuBuild())), {}, 3, True, cover_depth=8)
+    return Proof("npu_control.sv", ProvenModule.of(Control(NpuBuild())), {}, 3, True, cover_depth=8)
 
 
 def npu_reader(bus_bits: int) -> Proof:
-    device = Device.of(Reader(NpuBuild(bus_bits=bus_bits), ports=4))
+    device = ProvenModule.of(Reader(NpuBuild(bus_bits=bus_bits), ports=4))
     defines = {"BUS_BYTES": bus_bits // 8, "IN_FLIGHT": BURSTS_IN_FLIGHT}
     proof = Proof(
         "npu_reader.sv", device, defines, 3, True, probes=wires("", "serving askers.level")
@@ -168,7 +170,9 @@ def npu_writer(bus_bits: int) -> Proof:
     unit = Writer(NpuBuild(bus_bits=bus_bits))
     defines = {"BUS_BYTES": bus_bits // 8, "IN_FLIGHT": WRITES_IN_FLIGHT, "WORDS": unit.words}
     probes = wires("", "sending starts word_by_word more word_address unanswered")
-    return Proof("npu_writer.sv", Device.of(unit), defines, 3, True, probes=probes, cover_depth=8)
+    return Proof(
+        "npu_writer.sv", ProvenModule.of(unit), defines, 3, True, probes=probes, cover_depth=8
+    )
 
 
 # The slowest first, so that the workers finish together.
@@ -196,7 +200,7 @@ def wires(scope: str, names: str) -> str:
 
 def _pipeline(unit: Any, name: str, **defines: object) -> Proof:
     defines |= {"LATENCY": unit.latency, "SETTINGS": _struct(unit.i.settings.shape())}
-    return Proof(f"{name}.sv", Device.of(unit), defines, unit.latency + 1)
+    return Proof(f"{name}.sv", ProvenModule.of(unit), defines, unit.latency + 1)
 
 
 def _join(parts: Sequence[str]) -> str:
