@@ -186,6 +186,15 @@ def test_each_cell_takes_one_multiplier():
 
 
 @pytest.mark.eda
+def test_another_seed_gives_another_placement(qmac):
+    small = ("synth", "--top", "array", *SMALL_FLAGS)
+    usual, other = qmac.json(*small)["array"], qmac.json(*small, "--seed", 7)["array"]
+    assert (usual["seed"], other["seed"]) == (None, 7)
+    assert usual["logic_cells"] == other["logic_cells"]
+    assert usual["fmax_mhz"] != other["fmax_mhz"]
+
+
+@pytest.mark.eda
 def test_each_cell_keeps_its_own_operand_registers(tmp_path):
     shutil.copy(generate(Top.ARRAY, SMALL), tmp_path / "array.v")
     script = "read_verilog array.v; prep -flatten -top qmac_array; opt -full; "

@@ -13,6 +13,10 @@ from ...tools.verilog import NPU, generate, generate_npu
 from .. import options
 from ..reports.display import print_json, print_table, progress_bar
 
+# The NPU's clock depends on how near its multipliers are placed to their cells, which is chance.
+_SEEDS = {NPU: 5}
+_GOALS_MHZ = {NPU: 100}
+
 
 @click.command("synth")
 @click.option(
@@ -25,15 +29,25 @@ from ..reports.display import print_json, print_table, progress_bar
 @click.option(
     "--placer", type=options.choice(PLACERS), help="[default: static; heap for the quantizer]"
 )
+@click.option(
+    "--seed",
+    type=click.IntRange(1, 2**31 - 1),
+    help=f"Another placement.  [default: nextpnr's own; {_SEEDS[NPU]} for the NPU]",
+)
 @options.build
 @options.npu_sizes
 @options.as_json
 def command(
-    tops: tuple[str, ...], placer: str | None, build: Build, as_json: bool, **npu_sizes: int | None
+    tops: tuple[str, ...],
+    placer: str | None,
+    seed: int | None,
+    build: Build,
+    as_json: bool,
+    **npu_sizes: int | None,
 ) -> None:
     """Place and route each top on a Lattice ECP5, and print its size and speed.
 
-    It needs qmac's `eda` extra, and takes some minutes.
+    It needs qmac's `eda` extra, and takes some minutes: a quarter of an hour for the NPU.
     """
     given = {name: size for name, size in npu_sizes.items() if size is not None}
     if given and NPU not in tops:
@@ -48,7 +62,13 @@ def command(
     def fit(top: str) -> Fit:
         # Among many multipliers, nextpnr's usual placer leaves some far from their registers.
         suited = "heap" if top == Top.QUANTIZER else "static"
-        return place_and_route(chosen[top], chosen[top].stem, placer or suited)
+        return place_and_route(
+            chosen[top],
+            chosen[top].stem,
+            placer or suited,
+            seed or _SEEDS.get(top),
+            _GOALS_MHZ.get(top),
+        )
 
     fits: dict[str, Fit] = {}
     with (
