@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from amaranth.hdl import Fragment
 
 from qmac.model.network.ops.elementwise import Add
 from qmac.model.network.ops.mac_layers import Convolution, Depthwise, MatMul
@@ -24,7 +25,9 @@ SAME = Slide(3, before=1, after=1)
 
 
 def test_the_delays_are_those_that_the_rtl_declares():
-    declared = Buffer.latency, Arithmetic(DEFAULT).latency, SLOTS
+    arithmetic = Arithmetic(DEFAULT)
+    Fragment.get(arithmetic, None)  # or Amaranth warns that it was never used
+    declared = Buffer.latency, arithmetic.latency, SLOTS
     assert declared == (delays.BUFFER, delays.ARITHMETIC, delays.SLOTS)
 
 
