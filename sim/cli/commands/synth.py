@@ -15,7 +15,6 @@ from ..reports.display import print_json, print_table, progress_bar
 
 # The NPU's clock depends on how near its multipliers are placed to their cells, which is chance.
 _SEEDS = {NPU: 5}
-_GOALS_MHZ = {NPU: 100}
 
 
 @click.command("synth")
@@ -63,11 +62,7 @@ def command(
         # Among many multipliers, nextpnr's usual placer leaves some far from their registers.
         suited = "heap" if top == Top.QUANTIZER else "static"
         return place_and_route(
-            chosen[top],
-            chosen[top].stem,
-            placer or suited,
-            seed or _SEEDS.get(top),
-            _GOALS_MHZ.get(top),
+            chosen[top], chosen[top].stem, placer or suited, seed or _SEEDS.get(top)
         )
 
     fits: dict[str, Fit] = {}
