@@ -46,7 +46,7 @@ def command(
 ) -> None:
     """Place and route each top on a Lattice ECP5, and print its size and speed.
 
-    It needs qmac's `eda` extra, and takes some minutes: a quarter of an hour for the NPU.
+    It needs qmac's `eda` extra, and takes some minutes: about a quarter of an hour for the NPU.
     """
     given = {name: size for name, size in npu_sizes.items() if size is not None}
     if given and NPU not in tops:
