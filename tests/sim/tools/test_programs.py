@@ -5,7 +5,6 @@ import re
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import pytest
 
 from qmac.sim.engines import Build, Top
 from qmac.sim.tools.verilog import generate
+from tests.processes import require_gone, wait_until
 
 SIZES = ["--rows", "1", "--cols", "1", "--lanes", "1"]
 SIMULATORS = ["icarus", pytest.param("verilator", marks=pytest.mark.slow)]
@@ -56,14 +56,6 @@ def test_odd_characters_in_the_folders(qmac, tmp_path, on):
     assert "Waves: " in ran.stdout
 
 
-def wait_until(condition):
-    for _ in range(1200):
-        if found := condition():
-            return found
-        time.sleep(0.05)
-    pytest.fail("it never happened")
-
-
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL, signal.SIGHUP])
 def test_no_simulator_outlives_its_command(qmac, tmp_path, stop):
     arguments = own_array("reg spin = 0; always @(posedge clk) while (1) spin = !spin;")
@@ -82,13 +74,7 @@ def test_no_simulator_outlives_its_command(qmac, tmp_path, stop):
 
         [vvp] = wait_until(spinning)
         command.send_signal(stop)
-
-    def gone():
-        with suppress(psutil.NoSuchProcess):
-            return vvp.status() == psutil.STATUS_ZOMBIE
-        return True
-
-    wait_until(gone)
+    require_gone([vvp])
     if stop != signal.SIGKILL:
         assert not list(scratch.iterdir())
         assert command.returncode == 128 + stop

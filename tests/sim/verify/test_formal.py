@@ -1,17 +1,18 @@
 """The proofs hold on the generated Verilog, and fail on a broken one."""
 
+import os
 import re
 import subprocess
 import sys
-import time
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 
 from qmac.sim.verify.formal.proofs import PROOFS
 from qmac.sim.verify.formal.prover import prove
+from tests.processes import require_gone, wait_until
 
 pytestmark = pytest.mark.eda
 
@@ -63,28 +64,19 @@ def test_a_vacuous_proof_is_not_accepted(tmp_path):
     assert "wraps_past_qmax is never reached" in finding.problems
 
 
-def solvers_under(folder):
-    found = []
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            solves = "yices" in (process / "comm").read_text()
-            found += [process] * (solves and (process / "cwd").readlink().is_relative_to(folder))
-    return found
-
-
-def comes_true(condition, seconds):
-    deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.1)
-    return bool(condition())
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_no_solver_outlives_a_killed_command(tmp_path, monkeypatch):
+    """A real solver may end by itself at any moment, so this one only sleeps."""
+    solver, pid = tmp_path / "yices-smt2", tmp_path / "pid"
+    solver.write_text("#!/bin/sh\necho $$ >$PID.new && mv $PID.new $PID && exec sleep 600\n")
+    solver.chmod(0o755)
+    monkeypatch.setenv("PID", str(pid))
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    command = [Path(sys.executable).with_name("qmac"), "formal", "--jobs", "1", "requantizer-16"]
+    command = [Path(sys.executable).with_name("qmac"), "formal", "--jobs", "1", "clamp-8"]
     with subprocess.Popen(command, cwd=tmp_path) as formal:
-        started = comes_true(lambda: solvers_under(tmp_path), 120)
-        formal.kill()
-    assert started
-    assert comes_true(lambda: not solvers_under(tmp_path), 10)
+        try:
+            wait_until(pid.exists)
+            sleeper = psutil.Process(int(pid.read_text()))
+        finally:
+            formal.kill()
+    require_gone([sleeper])

@@ -19,6 +19,7 @@ from qmac.sim.engines import Build, Top
 from qmac.sim.verify.regression.own_tops import own_schedule
 from qmac.sim.verify.regression.saved import SavedFailure
 from qmac.tb import Traffic
+from tests.processes import require_gone
 from tests.wrong_rtl import SMALL_FLAGS, wrong_rtl
 
 QMAC = Path(sys.executable).with_name("qmac")
@@ -134,15 +135,6 @@ def start(wrong, *flags):
         assert process.poll() is None
         time.sleep(0.01)
     return process, psutil.Process(process.pid).children(recursive=True)
-
-
-def require_gone(processes):
-    for _ in range(300):
-        _, alive = psutil.wait_procs(processes, 0.1)
-        with_code = [p for p in alive if p.as_dict(["status"])["status"] != psutil.STATUS_ZOMBIE]
-        if not with_code:
-            return
-    pytest.fail(f"still running: {with_code}")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

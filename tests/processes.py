@@ -1,0 +1,23 @@
+"""Waiting on processes that a test has started."""
+
+import time
+
+import psutil
+import pytest
+
+
+def wait_until(condition):
+    for _ in range(2400):
+        if found := condition():
+            return found
+        time.sleep(0.05)
+    pytest.fail("it never happened")
+
+
+def require_gone(processes):
+    for _ in range(300):
+        _, alive = psutil.wait_procs(processes, 0.1)
+        with_code = [p for p in alive if p.as_dict(["status"])["status"] != psutil.STATUS_ZOMBIE]
+        if not with_code:
+            return
+    pytest.fail(f"still running: {with_code}")
