@@ -1,6 +1,7 @@
 # Each target sets up all that it needs. `make help` lists them.
 
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 SIM ?= icarus
 ARGS ?=
 
@@ -72,11 +73,16 @@ clean: ## Remove the environment, installed tools and build products
 $(PROGRAMS): .venv/.core
 	@QMAC_TOOLS=.tools $(BIN)/qmac install --quiet $@
 
-$(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "qmac needs Python 3.11 or newer: set PYTHON")'
-	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+# Named for its version, so that an environment of another Python is made again.
+.venv/.python$(PYTHON_VERSION):
+	@$(PYTHON) -V 2>/dev/null | grep -qF 'Python $(PYTHON_VERSION).' || { \
+		echo "qmac needs Python $(PYTHON_VERSION), the newest that cocotb supports." \
+			"Install it, as by 'uv python install $(PYTHON_VERSION)', or set PYTHON to its path." >&2; \
+		exit 1; }
+	$(PYTHON) -m venv --clear .venv
+	@touch $@
 
-.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.core: pyproject.toml constraints.txt | .venv/.python$(PYTHON_VERSION)
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
 	$(BIN)/python -m compileall -q model rtl tb sim
 	@touch $@

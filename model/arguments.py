@@ -4,16 +4,14 @@ import os
 from collections.abc import Iterable
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .errors import InputError
 
-T = TypeVar("T")
 
-
-def instance(name: str, value: object, kind: type[T], source: str = "") -> T:
+def instance[T](name: str, value: object, kind: type[T], source: str = "") -> T:
     """`value`, which must be a `kind`. `source` says where to get one."""
     if not isinstance(value, kind):
         raise wrong_type(name, value, _a(kind) + f", from {source}" * bool(source))

@@ -59,7 +59,7 @@ class Case:
             )
 
     @classmethod
-    def load(cls, path: Path | str) -> "Case":
+    def load(cls, path: Path | str) -> Case:
         return cls(load_npz(file_path("path", path)))
 
     def save(self, path: Path | str) -> None:
@@ -67,7 +67,7 @@ class Case:
             np.savez_compressed(file, allow_pickle=False, **{**self.fields, "version": VERSION})
 
     @classmethod
-    def from_job(cls, job: Job, y: Array | None = None) -> "Case":
+    def from_job(cls, job: Job, y: Array | None = None) -> Case:
         """The case that holds all of `job`."""
         job = as_job(job)
         if isinstance(job, QuantizeJob):
@@ -91,7 +91,7 @@ class Case:
         value = scalar(key, np.asarray(self.fields.get(key, default)))
         return value.decode("ascii", "replace") if isinstance(value, bytes) else value
 
-    def override(self, **settings: Any) -> "Case":
+    def override(self, **settings: Any) -> Case:
         """A copy with those `settings` that are not None.
 
         A profile displaces the stored method and rounding, and scales and a multiplier displace

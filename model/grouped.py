@@ -84,7 +84,7 @@ class GroupedMatmul(MatmulJob):
     def split(self, result: Result) -> list[Result]:
         """The result of each of `parts`."""
         arrays = (result.y, result.overflowed, result.acc_overflowed)
-        return list(map(Result, *(np.hsplit(array, len(self.x)) for array in arrays)))
+        return list(map(Result, *(np.hsplit(array, len(self.x)) for array in arrays), strict=True))
 
 
 def run_grouped(engine: Engine, job: GroupedMatmul) -> Result:

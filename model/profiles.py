@@ -88,7 +88,7 @@ class Profile:
         """A matmul's `Sx Sw / Sy`, rounded as the runtime does, as float64."""
         return self.rule_for(scales("w_scale", w_scale)).combine(x_scale, w_scale, y_scale)
 
-    def override(self, method: str | None = None, rounding: str | None = None) -> "Profile":
+    def override(self, method: str | None = None, rounding: str | None = None) -> Profile:
         """A copy with `rounding` for both steps, and `method` for the step that has it."""
         profile = self
         if rounding is not None:

@@ -27,7 +27,7 @@ from .rounding import round_float
 
 def quantize(
     r: ArrayLike,
-    q: "Quantization",
+    q: Quantization,
     profile: Profile | str = DEFAULT_PROFILE,
     overflow: Overflow | str = "saturate",
 ) -> Flagged:
@@ -61,7 +61,7 @@ def whole_steps(steps: Array, rounding: Rounding) -> Array:
     return np.where(np.isnan(rounded), 0, rounded).astype(np.int64)
 
 
-def dequantize(q: ArrayLike, quantization: "Quantization") -> Array:
+def dequantize(q: ArrayLike, quantization: Quantization) -> Array:
     """The float32 reals that the codes `q` stand for."""
     instance("quantization", quantization, Quantization, "calibrate")
     q = codes("code", q, quantization.format)

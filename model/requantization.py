@@ -39,7 +39,7 @@ from .rounding import round_float, shift_round
 _TOO_LARGE = "is too large: it must be below 2^31"
 
 
-def requantize(acc: ArrayLike, r: "Requantization") -> Flagged:
+def requantize(acc: ArrayLike, r: Requantization) -> Flagged:
     """The codes of int32 accumulators, and which of them overflowed."""
     acc = accumulators_for(acc, r)
     return to_codes(rescale(acc, r.multiplier, r.shift, r.method, r.rounding, r.scale), r)
@@ -69,7 +69,7 @@ def rescale(
     return round_float(real, rounding).astype(np.int64)
 
 
-def to_codes(scaled: Array, r: "Requantization") -> Flagged:
+def to_codes(scaled: Array, r: Requantization) -> Flagged:
     """Add the zero point, saturate or wrap, and apply the activation, which raises no flag."""
     kept, overflowed = confine(scaled + r.zero_point, r.format, r.overflow)
     activated = clamp(kept, r.activation_min, r.activation_max)
@@ -153,7 +153,7 @@ class Requantization:
     @classmethod
     def from_scale(
         cls, scale: ArrayLike, profile: Profile | str = DEFAULT_PROFILE, **settings: Any
-    ) -> "Requantization":
+    ) -> Requantization:
         """Scaling by a real number, with the profile's method and rounding."""
         profile = get_profile(profile)
         modes: dict[str, Any] = {
@@ -170,7 +170,7 @@ class Requantization:
         y_scale: ArrayLike,
         profile: Profile | str = DEFAULT_PROFILE,
         **settings: Any,
-    ) -> "Requantization":
+    ) -> Requantization:
         """A matmul's `Sx Sw / Sy`, combined and applied as the profile does."""
         # A scale for each row of x would be taken for one for each column of y.
         x_scale = scalar("x_scale", numbers("x_scale", x_scale))

@@ -23,7 +23,7 @@ class Fault:
 
     text: str
     step: str
-    apply: Callable[["Work"], Array] = field(compare=False, repr=False)
+    apply: Callable[[Work], Array] = field(compare=False, repr=False)
     methods: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
     """The methods that can have this fault. None means all."""
     roundings: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
@@ -45,7 +45,7 @@ class Behaviour(NamedTuple):
     faults: tuple[Fault, ...] = ()
 
     @property
-    def faultless(self) -> "Behaviour":
+    def faultless(self) -> Behaviour:
         return self._replace(faults=())
 
     def admits(self, fault: Fault) -> bool:
@@ -55,7 +55,7 @@ class Behaviour(NamedTuple):
             and all(fault.step != other.step for other in self.faults)
         )
 
-    def having(self, *faults: Fault) -> "Behaviour":
+    def having(self, *faults: Fault) -> Behaviour:
         in_order = sorted((*self.faults, *faults), key=lambda fault: STEPS.index(fault.step))
         return self._replace(faults=tuple(in_order))
 
@@ -63,9 +63,7 @@ class Behaviour(NamedTuple):
 class Work(dict[str, Array]):
     """The values at each step, computed when they are asked for."""
 
-    def __init__(
-        self, samples: "ObservedSamples", behaviour: Behaviour, like: "Work | None" = None
-    ):
+    def __init__(self, samples: ObservedSamples, behaviour: Behaviour, like: Work | None = None):
         """The steps that `like` did in the same way are taken from it."""
         self.samples, self.behaviour = samples, behaviour
         self._faults = {fault.step: fault for fault in behaviour.faults}

@@ -1,7 +1,7 @@
 """Loops that Numba compiles, and keeps on disk. Import this only if `worth_compiling` says so."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -9,8 +9,6 @@ import numpy as np
 from ..arrays import Array
 from ..files import cache_root
 from ..formats import MULTIPLIER_BITS
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The modes are numbered in the order of `RequantizeMethod` and `Rounding`.
 SINGLE, DOUBLE, FLOAT32, FLOAT64 = range(4)
@@ -20,7 +18,7 @@ FLOOR, TOWARD_ZERO, HALF_UP, HALF_AWAY, HALF_EVEN = range(5)
 TERMS_AT_ONCE = 4  # additions between one load of an accumulator and its store
 
 
-def kernel(function: Function, fastmath: bool = False) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, fastmath: bool = False) -> Function:
     """Compiled once for each machine, into qmac's cache. Numba's own is beside the source."""
     chosen = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = chosen or str(cache_root() / "numba")

@@ -72,7 +72,7 @@ class Node:
     inputs: tuple[Tensor, ...]
     """The operator's operands. Constants that it holds itself are not among them."""
     outputs: tuple[Tensor, ...]
-    bodies: tuple["Body", ...] = ()
+    bodies: tuple[Body, ...] = ()
     """Those of a branch or a loop. Their nodes are the rows that follow."""
 
     def __str__(self) -> str:
@@ -116,7 +116,7 @@ class Network(ABC):
     def nodes(self, settings: Settings) -> list[Node]:
         """In the order in which they run. It refuses all that it can tell would not run."""
 
-    def resized(self, shapes: Sequence[tuple[int, ...]]) -> "Network":
+    def resized(self, shapes: Sequence[tuple[int, ...]]) -> Network:
         """The network for input arrays of these shapes, in a format that fixes sizes beforehand."""
         return self
 

@@ -62,7 +62,7 @@ class Weights:
 class Kernel:
     """A layer, prepared for images of one shape and type."""
 
-    def __init__(self, layer: "MacLayer", shape: tuple[int, ...], type: np.dtype[Any]) -> None:
+    def __init__(self, layer: MacLayer, shape: tuple[int, ...], type: np.dtype[Any]) -> None:
         self.image, self.shape = (1, 1, *shape)[-3:], layer.output_shape(shape)
         """Of one input as an image, and of one output."""
         self._layer, self._w = layer, layer.weights.centred
@@ -97,7 +97,7 @@ class Kernel:
         fitting = max(fitting, min(self._w.size // BLOCK, 256) * 16 // columns)
         self._images_at_once, self._rows_at_once = max(1, fitting // rows), fitting
 
-    def for_zero_point(self, layer: "MacLayer") -> "Kernel | None":
+    def for_zero_point(self, layer: MacLayer) -> Kernel | None:
         """This kernel for a `layer` that differs only in x's zero point, if little else changes."""
         if self._requantizer or not self._safe_at_any_zero_point:
             return None

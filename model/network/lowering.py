@@ -126,7 +126,7 @@ class _PatchSide(NamedTuple):
     """For each of `cells` and each output, the tap that reads the cell, or -1."""
 
     @classmethod
-    def of(cls, slide: Slide, size: int, outputs: int) -> "_PatchSide":
+    def of(cls, slide: Slide, size: int, outputs: int) -> _PatchSide:
         reads = np.arange(outputs)[:, None] * slide.stride + np.arange(slide.taps) * slide.dilation
         runs, cells = ceil(slide.outputs(size) / outputs), np.unique(reads)
         if runs == 1:

@@ -94,7 +94,9 @@ def _as_jobs(
     jobs = [call.job for call in lowered]
     results = _run_back_to_back(engine, jobs)
     y, *flags = (gathered(results, part) for part in ("y", *FLAGS))
-    done = Offloaded(list(map(LayerResult, y, map(count, flags[0]), map(count, flags[1]))))
+    done = Offloaded(
+        list(map(LayerResult, y, map(count, flags[0]), map(count, flags[1]), strict=True))
+    )
     cycles = sum(result.cycles or 0 for result in results)
     done.results[0] = done.results[0]._replace(cycles=cycles or None)
     for part, own in zip(FLAGS, flags, strict=True):

@@ -41,7 +41,7 @@ class Layer:
     work: Work = field(default_factory=dict, repr=False)
     """What an engine was given, or would be."""
 
-    def include(self, other: "Layer") -> None:
+    def include(self, other: Layer) -> None:
         """Add the figures of the same layer on other samples."""
         if self.on in (NOT_RUN, "model") and other.on not in (NOT_RUN, self.on):
             self.on, self.shape = other.on, other.shape
@@ -120,7 +120,7 @@ class Run:
             return np.zeros(len(self.output), np.intp)
         return np.asarray(self.output.reshape(len(self.output), -1).argmax(axis=1))
 
-    def include(self, other: "Run") -> None:
+    def include(self, other: Run) -> None:
         """Add the figures, but not the arrays, of a run on other samples."""
         if self.layers:
             for layer, more in zip(self.layers, other.layers, strict=True):
@@ -131,7 +131,7 @@ class Run:
         self.include_findings(other)
         self.inferences += other.inferences
 
-    def include_findings(self, other: "Run") -> None:
+    def include_findings(self, other: Run) -> None:
         """Add the figures that belong to no layer."""
         found = filter(None, (self.mismatch, other.mismatch))
         self.mismatch = min(found, key=lambda m: (m.layer, m.element), default=None)

@@ -52,7 +52,7 @@ class Samples:
     ) -> None:
         network = as_network(network)
         self._inputs, as_reals = _described(network), boolean("reals", as_reals)
-        arrays = list(map(_array, network.inputs, _one_for_each(network, inputs)))
+        arrays = list(map(_array, network.inputs, _one_for_each(network, inputs), strict=True))
         self._types: dict[int, str] = {}
         self.values: dict[int, Array] = {}
         for tensor, x in zip(network.inputs, arrays, strict=True):
@@ -107,7 +107,7 @@ class Samples:
 
 def suited(network: Network, inputs: Inputs) -> Network:
     """The network with the sizes that it leaves open taken from `inputs`."""
-    arrays = map(_array, network.inputs, _one_for_each(network, inputs))
+    arrays = map(_array, network.inputs, _one_for_each(network, inputs), strict=True)
     return network.resized([array.shape for array in arrays])
 
 

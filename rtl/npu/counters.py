@@ -23,14 +23,14 @@ class Countdown:
     def start(self, m: Module, total: Value) -> None:
         m.d.sync += [self.left.eq(total), self.last.eq(~below(self.step, total))]
 
-    def follow(self, m: Module, other: "Countdown") -> None:
+    def follow(self, m: Module, other: Countdown) -> None:
         """Become the turn after that of `other`, which is often this loop itself."""
         m.d.sync += [
             self.left.eq(other.left - self.step),
             self.last.eq(~below(self.step << 1, other.left)),
         ]
 
-    def copy(self, m: Module, other: "Countdown") -> None:
+    def copy(self, m: Module, other: Countdown) -> None:
         m.d.sync += [self.left.eq(other.left), self.last.eq(other.last)]
 
 

@@ -172,11 +172,11 @@ class Pixel:
         m.d.sync += [self.top.eq(command.first_row), self.left.eq(command.first_column)]
         self.in_row.start(m, command.pixels_across)
 
-    def copy(self, m: Module, other: "Pixel") -> None:
+    def copy(self, m: Module, other: Pixel) -> None:
         m.d.sync += [self.top.eq(other.top), self.left.eq(other.left)]
         self.in_row.copy(m, other.in_row)
 
-    def follow(self, m: Module, other: "Pixel", command: data.View) -> None:
+    def follow(self, m: Module, other: Pixel, command: data.View) -> None:
         """Become the pixel after `other`."""
         with m.If(other.in_row.last):
             m.d.sync += self.top.eq(other.top + command.step_down)

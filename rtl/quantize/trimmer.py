@@ -43,7 +43,8 @@ class Trimmer(wiring.Component):
         with advance(m, i, measured):
             m.d.sync += [measured.value.eq(i.value), measured.to_even.eq(i.to_float32)]
             with m.If(i.to_float32):
-                high, excess = i.value[SIGNIFICAND_BITS:-1], Signal(mask)
+                high = i.value[SIGNIFICAND_BITS:-1]
+                excess = Signal(mask)
                 m.d.comb += excess.eq(Mux(i.value[-1], ~high, high))
                 m.d.sync += measured.dropped.eq(_copy_down(m, excess, (1, 2)))
             with m.Else():

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from ...model import InputError
 from ...tb.device.player import play
@@ -17,8 +17,6 @@ from ..tools.elaboration import Port, read_ports
 from ..tools.errors import SimulationError
 from ..tools.launch import cocotb_launch, keep_waves
 from .session import Session
-
-T = TypeVar("T")
 
 _BASE_SECONDS = 25
 _SECONDS_PER_STEP = 0.002
@@ -123,7 +121,7 @@ class Device:
             "give each a role with --port, or use --clock, --reset, --reset-n or --tie."
         )
 
-    def call(
+    def call[T](
         self, function: Callable[..., Awaitable[T]], *arguments: object, seconds: float = 0
     ) -> T:
         """Run `function(pins, *arguments)` in the simulator. It may need about `seconds`."""

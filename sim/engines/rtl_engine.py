@@ -80,7 +80,7 @@ class RtlEngine:
         checked = map(as_job, items("jobs", jobs))
         for _, grouped in groupby(checked, lambda job: self._target(job, self._top_for(job))):
             batch = list(grouped)
-            results += map(_narrowed, batch, self.observe(batch).results)
+            results += map(_narrowed, batch, self.observe(batch).results, strict=True)
         return results
 
     def observe(

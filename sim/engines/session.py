@@ -115,7 +115,7 @@ class Session:
         self._watchdog.ticks_left = ceil(seconds / _TICK_SECONDS)
         try:
             yield
-        except (EOFError, BrokenPipeError):
+        except EOFError, BrokenPipeError:
             self._stop()
             if self._watchdog.fired:
                 raise SimulationError(f"the simulator hung: no answer in {seconds:.0f} s") from None

@@ -193,7 +193,7 @@ class _Compiler:
         for call, twin, y in zip(expansion.calls, traced.calls, outputs, strict=True):
             call, twin = _broadcast(call), _broadcast(twin)
             layer = packing.pack(call, self.build, scratch=True)
-            x, *second = map(self._source, map(_Value, call.operands, twin.operands))
+            x, *second = map(self._source, map(_Value, call.operands, twin.operands, strict=True))
             written.append(self._output(y, x, *second))
             weights = second[0] if second else self.memory.table(layer.weights)
             starts = x, weights, self.memory.table(layer.parameters), int(written[-1].flat[0])

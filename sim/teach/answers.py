@@ -40,7 +40,7 @@ class Answer:
     """What a 1 in its last digit is worth. A fraction is exact, and has 0."""
 
     @classmethod
-    def read(cls, text: str, *, is_scale: bool = False) -> "Answer":
+    def read(cls, text: str, *, is_scale: bool = False) -> Answer:
         """1,067 can only be a decimal if it is a scale. Anything else is often whole."""
         tidy = _tidied(text) if len(text) <= _LONGEST else ""
         decimal = tidy.replace(",", ".")

@@ -32,7 +32,7 @@ class Launch(NamedTuple):
     home: Path | None = None
     """Where it runs instead, so that someone's design finds the files that it reads."""
 
-    def writing_to(self, scratch: Path) -> "Launch":
+    def writing_to(self, scratch: Path) -> Launch:
         """The launch with a `home`, and with all that qmac has it write going to `scratch`."""
         if self.home is None:
             return self._replace(home=scratch)

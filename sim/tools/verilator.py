@@ -109,7 +109,7 @@ def _make(verilator: Path, work: Path, settings: list[str | bytes]) -> None:
     """Compile and link. The first build leaves its objects of Verilator's runtime for the rest."""
 
     def make() -> None:
-        command: list[str | Path] = [require("make"), f"-j{os.cpu_count()}", *_MAKE_FLAGS]
+        command: list[str | Path] = [require("make"), f"-j{os.process_cpu_count()}", *_MAKE_FLAGS]
         if sum(file.stat().st_size for file in work.glob("*.cpp")) < _ONE_FILE_BYTES:
             command.append("VM_PARALLEL_BUILDS=0")
         run(command, cwd=work, beside=verilator)

@@ -68,7 +68,7 @@ class Tally(NamedTuple):
     cycles: int = 0
     first_mismatch: str | None = None
 
-    def plus(self, other: "Tally") -> "Tally":
+    def plus(self, other: Tally) -> Tally:
         return Tally(
             self.checked + other.checked,
             self.mismatches + other.mismatches,

@@ -30,7 +30,7 @@ class EngineTotals:
     tops_run: set[Any] = field(default_factory=set)
 
     @classmethod
-    def of(cls, engine: Any) -> "EngineTotals":
+    def of(cls, engine: Any) -> EngineTotals:
         board = engine.scoreboard
         return cls(board.checked, board.failures, engine.cycles, getattr(engine, "tops_run", set()))
 

@@ -212,7 +212,7 @@ def _written_before(path: Path) -> set[str]:
         manifest = json.loads(path.read_bytes())
         if manifest["version"] == 1 and "seed" in manifest:
             return {MANIFEST, *_listed(manifest), *manifest.get("leftovers", ())}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except OSError, ValueError, KeyError, TypeError, AttributeError:
         pass
     return set()
 

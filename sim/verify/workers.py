@@ -18,15 +18,12 @@ from concurrent.futures import (
 )
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from ...model import InputError
 from ..tools.errors import MissingToolError, SimulationError
-
-Task = TypeVar("Task")
-Answer = TypeVar("Answer")
 
 _RESTARTS = 3
 _CONNECT_SECONDS = 10
@@ -46,9 +43,9 @@ class Workers(NamedTuple):
     fork: bool = False
     """On Linux, have local workers start as copies of this process, with nothing to import."""
 
-    def run(
+    def run[Task, Answer](
         self, work: Callable[[Task], Answer], tasks: Iterable[Task]
-    ) -> Generator[tuple[Task, Answer], None, None]:
+    ) -> Generator[tuple[Task, Answer]]:
         """Each task with its outcome, as they finish. Closing the iterator stops the workers.
 
         Tasks are drawn only as they are needed, so there may be no end to them. If a worker dies,
@@ -85,7 +82,7 @@ class Workers(NamedTuple):
 
 def cores() -> int:
     """Those that this process may use, which in a container or a batch job is not all."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @contextmanager

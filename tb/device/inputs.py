@@ -18,7 +18,7 @@ class Span(NamedTuple):
     low: int
     high: int
 
-    def __and__(self, other: tuple[int, int]) -> "Span":
+    def __and__(self, other: tuple[int, int]) -> Span:
         return Span(max(self.low, other[0]), min(self.high, other[1]))
 
     def __bool__(self) -> bool:
@@ -38,7 +38,7 @@ class ShiftMeaning(NamedTuple):
     direction: int = 1
 
     @classmethod
-    def parse(cls, text: str) -> "ShiftMeaning":
+    def parse(cls, text: str) -> ShiftMeaning:
         terms = re.fullmatch(r"(?:n=)?(?:(\d+)(?=[-+]))?([-+]?)s([-+]\d+)?", text.replace(" ", ""))
         if not terms:
             raise InputError(f"cannot read {text!r} as a shift's meaning: write s, 31+s or 31-s")

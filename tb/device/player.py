@@ -9,12 +9,12 @@ if TYPE_CHECKING:  # a session names `play` without importing cocotb
     from .pins import DevicePins
 
 
-async def play(pins: "DevicePins", scripts: Sequence[Script]) -> list[Trace]:
+async def play(pins: DevicePins, scripts: Sequence[Script]) -> list[Trace]:
     return [await _Playing(pins, script).run() for script in scripts]
 
 
 class _Playing:
-    def __init__(self, pins: "DevicePins", script: Script) -> None:
+    def __init__(self, pins: DevicePins, script: Script) -> None:
         self.pins, self.script = pins, script
         self.out, self.ready = pins.buses["out"], pins.buses.get("ready")
         self.out_valid = pins.buses.get("out_valid")

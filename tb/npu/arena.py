@@ -1,9 +1,8 @@
 """Planning memory: tensors that are never needed together share their bytes."""
 
 from collections.abc import Hashable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-Key = TypeVar("Key", bound=Hashable)
 ALIGNMENT = 16
 """A tensor that starts at a multiple of this starts on a word of any bus."""
 
@@ -20,7 +19,7 @@ def aligned(offset: int, alignment: int) -> int:
     return offset + -offset % alignment
 
 
-def plan_arena(
+def plan_arena[Key: Hashable](
     tensors: Mapping[Key, Lifetime], alignment: int = ALIGNMENT
 ) -> tuple[dict[Key, int], int]:
     """Each tensor's offset, and the arena's size. The largest go first, each in the lowest gap.

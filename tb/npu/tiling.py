@@ -50,7 +50,7 @@ def blocks_on_chip(loops: Loops, build: NpuBuild) -> int:
             return blocks
         return (capacity - LOST_BYTES - ahead - build.widest_read) // size
 
-    return min(map(fitting, sizes, build.capacities[1:], build.ahead[1:]))
+    return min(map(fitting, sizes, build.capacities[1:], build.ahead[1:], strict=True))
 
 
 def _group_blocks(loops: Loops, build: NpuBuild) -> int:

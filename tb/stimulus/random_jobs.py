@@ -5,7 +5,6 @@ Each generator takes a NumPy `Generator`. What is not given is chosen at random.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -33,8 +32,6 @@ from ...model.arrays import Array
 from ...model.formats import ACCUMULATOR_BITS, CODE_BITS, MAX_SHIFT, MULTIPLIER_BITS, as_format
 from .arguments import SIZES, array_shape, generator, matmul_shape
 
-T = TypeVar("T")
-
 HARDWARE_METHODS = tuple(m for m in RequantizeMethod if m is not RequantizeMethod.FLOAT64)
 _FLOAT32 = np.finfo(np.float32)
 _SPECIAL_REALS = np.array(
@@ -42,7 +39,7 @@ _SPECIAL_REALS = np.array(
 )
 
 
-def pick(rng: Generator, options: Sequence[T]) -> T:
+def pick[T](rng: Generator, options: Sequence[T]) -> T:
     return options[int(rng.integers(len(options)))]
 
 

@@ -110,7 +110,7 @@ class CocotbPlayer:
         try:
             self.breach = self.breach or await self._run(beats, clocks, beats_out, stop_at)
             counters = [int(self.dut[name].value) for name in self.ports.counters]
-        except (KeyError, ValueError):  # a level or a number with X or Z in it
+        except KeyError, ValueError:  # a level or a number with X or Z in it
             self.breach = Breach.UNKNOWN_BITS
         return Reply(
             self.breach,

@@ -83,7 +83,7 @@ class Reply(NamedTuple):
         file.flush()
 
     @classmethod
-    def read(cls, file: IO[bytes], streams: int, counters: int) -> "Reply":
+    def read(cls, file: IO[bytes], streams: int, counters: int) -> Reply:
         breach, clock, first_clock = read_numbers(file, 3)
         counts = [StreamCounts(*read_numbers(file, 3)) for _ in range(streams)]
         totals = list(read_numbers(file, counters))

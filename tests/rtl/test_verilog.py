@@ -53,9 +53,10 @@ def test_the_default_accelerator_is_short_enough_to_read():
     assert cell.count("\n") < 60
 
 
-@pytest.mark.parametrize("top", Top)
+@pytest.mark.parametrize("top", EVERY_TOP)
 def test_every_name_means_something(top):
-    code = re.sub(r'//.*|".*"', "", generate(top, Build()).read_text())
+    """Amaranth finds no name for a signal that shares its assignment with another."""
+    code = re.sub(r'//.*|".*"', "", verilog_of(top, Build()).read_text())
     assert re.findall(r"\\|\b_\d+_|\b(?:signal|like|unnamed)(?:_\d+)?\b", code) == []
 
 

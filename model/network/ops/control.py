@@ -72,8 +72,8 @@ class Scan(ControlFlow):
     writing: tuple[Course, ...]
 
     def run(self, run_body: BodyRunner, *operands: Array) -> Sequence[Array]:
-        state = operands[: self.carried]
-        slices = list(map(_slices, operands[self.carried :], self.reading))
+        state, scanned = operands[: self.carried], operands[self.carried :][: len(self.reading)]
+        slices = list(map(_slices, scanned, self.reading, strict=True))
         if len(lengths := set(map(len, slices))) != 1 or 0 in lengths:
             raise InputError(f"it must scan tensors of one length from 1, not {sorted(lengths)}")
         gathered = []
@@ -81,7 +81,7 @@ class Scan(ControlFlow):
             results = run_body(0, [*state, *given])
             state = tuple(results[: self.carried])
             gathered.append(results[self.carried :])
-        return [*state, *map(_stacked, zip(*gathered, strict=True), self.writing)]
+        return [*state, *map(_stacked, zip(*gathered, strict=True), self.writing, strict=True)]
 
 
 def _slices(x: Array, course: Course) -> Array:

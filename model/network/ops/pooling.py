@@ -70,6 +70,8 @@ class Mean(Operator):
 
     def compute(self, *operands: Array) -> Computed:
         [x] = operands
-        sums = x.sum(tuple(axis + 1 for axis in self.axes), np.int32, keepdims=self.keep_axes)
+        axes = tuple(axis + 1 for axis in self.axes)
+        sums = x.sum(axes, np.int32, keepdims=True)
+        sums = sums if self.keep_axes else sums.squeeze(axes)
         codes, flags = requantize(sums - x.size // sums.size * self.x_zero_point, self.output)
         return Computed(codes, count(flags))

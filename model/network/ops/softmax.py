@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,8 @@ class Softmax(Operator):
         significand, length = np.frexp(total)
         fraction = (significand * (2 * ONE)).astype(np.int64) - ONE
         # For a single row, Python's own integers are quicker than arrays.
-        reciprocal = reciprocal_of_one_plus(fraction.item() if fraction.size == 1 else fraction)
+        fractions: Any = fraction.item() if fraction.size == 1 else fraction
+        reciprocal = reciprocal_of_one_plus(fractions)
         shares = times(self.exponentials.take(distances), reciprocal)
         steps = (shares >> length + (29 - _SUM_BITS - _CODE_BITS)) + 1 >> 1
         # Certainty, 256 steps, has no code. Giving it the top one is no overflow.

@@ -105,7 +105,7 @@ def _groups(
     where: EngineFlags,
     jobs: int | None,
     scheduler: str | None,
-) -> Generator[Run, None, None]:
+) -> Generator[Run]:
     """The run of each group of samples, in order. State would not carry over between workers."""
     runner = GroupRunner(plan, engine, keep_tensors=plan.settings.keep_tensors)
     if not (jobs or scheduler) or plan.stateful:

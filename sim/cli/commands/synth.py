@@ -68,7 +68,7 @@ def command(
     fits: dict[str, Fit] = {}
     with (
         progress_bar("Placing and routing") as progress,
-        ThreadPoolExecutor(os.cpu_count()) as pool,
+        ThreadPoolExecutor(os.process_cpu_count()) as pool,
     ):
         for top, result in zip(chosen, pool.map(fit, chosen), strict=True):
             fits[top] = result

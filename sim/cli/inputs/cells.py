@@ -57,9 +57,9 @@ def not_a_number(cell: str) -> str:
 def convert(words: str, columns: int, format: TextFormat) -> Table:
     """Valid numbers with white space between them, in rows of `columns`."""
     if format.radix != "16" and not re.search("0[xX]", words):
-        values = np.fromstring(words, sep=" ")
-        whole = not re.search("[.eEnN]", words) and max(values.max(), -values.min()) < 2**53
-        return Table((values.astype(np.int64) if whole else values).reshape(-1, columns), [], [])
+        values: Array = np.fromstring(words, sep=" ")
+        exact = not re.search("[.eEnN]", words) and max(values.max(), -values.min()) < 2**53
+        return Table((values.astype(np.int64) if exact else values).reshape(-1, columns), [], [])
 
     def read(word: str) -> tuple[float, int]:
         """Its value, and the bits of its digits if it is a bare pattern of bits."""

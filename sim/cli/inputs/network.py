@@ -73,7 +73,7 @@ class NetworkFiles:
             listed = "; ".join(f"{t}, {t.type} of shape {t.shape}" for t in network.inputs)
             listed = re.sub(rf"(?<=[( ]){ANY_SIZE}(?=[,)])", "any", listed)
             raise InputError(f"{network.name} needs one --input for each of its inputs: {listed}")
-        return list(map(self._input, self.input_files, network.inputs))
+        return list(map(self._input, self.input_files, network.inputs, strict=True))
 
     def _input(self, path: Path, tensor: Tensor) -> Array:
         if (mapped := _mapped(path, tensor)) is not None:

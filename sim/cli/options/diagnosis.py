@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 import click
 
@@ -12,7 +11,6 @@ from ....tb.device.inputs import ShiftMeaning, Span
 from .. import options
 from ..inputs.numbers import INTEGER, plain_minus
 
-T = TypeVar("T")
 _BASES = {"b": 2, "o": 8, "d": 10, "h": 16}
 
 
@@ -60,7 +58,7 @@ def chosen_profile(profile: str | None, method: str | None, rounding: str | None
     return get_profile(profile or DEFAULT_PROFILE).override(method, rounding)
 
 
-def given(**values: T | None) -> dict[str, T]:
+def given[T](**values: T | None) -> dict[str, T]:
     return {name: value for name, value in values.items() if value is not None}
 
 

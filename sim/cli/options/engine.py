@@ -85,7 +85,7 @@ class EngineFlags:
             raise InputError(f"{needed}-bit codes do not fit --code-bits {build.code_bits}")
         return build
 
-    def factory(self, **needs: int) -> "Callable[..., Simulated]":
+    def factory(self, **needs: int) -> Callable[..., Simulated]:
         """What makes the simulator's engine. It can be sent to another process."""
         waves = WAVES_FOLDER if self.waves else None
         # The model's commands start faster without these imports.
@@ -100,7 +100,7 @@ class EngineFlags:
 
     @contextmanager
     def engine(
-        self, verdict: "Verdict", progress: Progress | None = None, **needs: int
+        self, verdict: Verdict, progress: Progress | None = None, **needs: int
     ) -> Iterator[Engine]:
         """The engine, whose findings go into `verdict`. With no `progress`, it draws a bar."""
         if self.on != "model":
@@ -114,7 +114,7 @@ class EngineFlags:
 
     @contextmanager
     def simulated(
-        self, verdict: "Verdict", factory: Callable[..., Any], progress: Progress | None = None
+        self, verdict: Verdict, factory: Callable[..., Any], progress: Progress | None = None
     ) -> Iterator[Any]:
         with nullcontext(progress) if progress else progress_bar(f"On {self.on}") as report:
             engine = factory(progress=report)
@@ -150,7 +150,7 @@ def engine_flags(
 class Verdict:
     """What a command's comparisons found: the RTL against the model, and against a file's `y`."""
 
-    engine: "Simulated | None" = None
+    engine: Simulated | None = None
     expected_mismatches: int | None = None
     lines: list[tuple[bool, str]] = field(default_factory=list)
     """What to tell the user, each with whether it is good news."""
@@ -195,7 +195,7 @@ class Verdict:
             click.get_current_context().exit(1)
 
 
-def _describe(engine: "Simulated") -> tuple[bool, str]:
+def _describe(engine: Simulated) -> tuple[bool, str]:
     board = engine.scoreboard
     if board.failures:
         heading = (
@@ -211,7 +211,7 @@ def _describe(engine: "Simulated") -> tuple[bool, str]:
     return True, f"{text}\n{_waves_advice(engine)}" if engine.wave_files else text
 
 
-def _waves_advice(engine: "Simulated") -> str:
+def _waves_advice(engine: Simulated) -> str:
     if engine.wave_files:
         view = shlex.quote(str(engine.wave_files[0].with_suffix(".gtkw")))
         return f"Waves: {', '.join(map(str, engine.wave_files))}. To look: gtkwave {view}"

@@ -17,7 +17,7 @@ class Placed(NamedTuple):
     module: Module
     ports: list[Net]
     variables: dict[Net, Variable]
-    children: list["Placed"]
+    children: list[Placed]
 
 
 def declare(

@@ -89,7 +89,7 @@ class Memory:
 @dataclass(frozen=True)
 class Word:
     memory: Memory
-    address: "Expression"
+    address: Expression
 
     @property
     def width(self) -> int:
@@ -98,7 +98,7 @@ class Word:
 
 @dataclass(frozen=True)
 class BitRange:
-    value: "Expression"
+    value: Expression
     """In a finished module, a `Variable` or a `Word`."""
     start: int
     width: int
@@ -107,7 +107,7 @@ class BitRange:
 @dataclass(frozen=True)
 class Operation:
     operator: Primitive
-    operands: tuple["Expression", ...]
+    operands: tuple[Expression, ...]
     width: int
     signed: bool = False
 
@@ -141,7 +141,7 @@ class Assign:
 class Arm:
     tests: tuple[Expression, ...]
     """A condition of one bit, or the constants of a case. `else` and `default` have none."""
-    body: "Block"
+    body: Block
     location: Location | None = field(default=None, compare=False)
 
 
@@ -169,7 +169,7 @@ Block = tuple[Statement, ...]
 @dataclass(frozen=True)
 class Instance:
     name: str
-    module: "Module"
+    module: Module
     connections: tuple[Expression, ...]
     """One for each of the module's ports. That of an output is a `Variable`."""
 
@@ -198,7 +198,7 @@ class Module:
     clocked_kept: Block
     """Likewise, for the registers that are `kept`."""
 
-    def hierarchy(self) -> list["Module"]:
+    def hierarchy(self) -> list[Module]:
         """This module, and then each one under it, once."""
         children = dict.fromkeys(instance.module for instance in self.instances)
         return list(dict.fromkeys([self, *(m for child in children for m in child.hierarchy())]))

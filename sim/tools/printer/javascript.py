@@ -90,14 +90,14 @@ class _Copy:
     path: str
     watched: Mapping[Location, str]
 
-    def and_those_under(self) -> Iterator["_Copy"]:
+    def and_those_under(self) -> Iterator[_Copy]:
         if self.module.memories:
             raise UnprintableError("a memory cannot be printed as JavaScript", None)
         yield self
         for instance in self.module.instances:
             yield from self._under(instance.name, instance.module).and_those_under()
 
-    def _under(self, name: str, module: Module) -> "_Copy":
+    def _under(self, name: str, module: Module) -> _Copy:
         return _Copy(module, f"{self.path}{name}.", self.watched)
 
     def variables(self) -> list[Variable]:

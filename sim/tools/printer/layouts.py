@@ -15,7 +15,7 @@ class StructField(NamedTuple):
     start: int
     width: int
     signed: bool
-    members: tuple["StructField", ...] = ()
+    members: tuple[StructField, ...] = ()
     values: tuple[tuple[int, str], ...] = ()
     """The names of the states or enumeration members that it holds."""
 
@@ -23,7 +23,7 @@ class StructField(NamedTuple):
     def stop(self) -> int:
         return self.start + self.width
 
-    def split(self, edges: set[int]) -> Iterator["StructField"]:
+    def split(self, edges: set[int]) -> Iterator[StructField]:
         """The largest fields that make this one up, and have no edge between their members."""
         if any(self.start < edge < self.stop for edge in edges) and self._is_tiled():
             for member in self.members:
@@ -36,7 +36,7 @@ class StructField(NamedTuple):
         starts, stops = [m.start for m in self.members], [m.stop for m in self.members]
         return [self.start, *stops] == [*starts, self.stop]
 
-    def around(self, start: int, width: int) -> "StructField":
+    def around(self, start: int, width: int) -> StructField:
         """The smallest field that has all these bits of the signal."""
         for member in self.members:
             if member.start <= start and start + width <= member.stop:

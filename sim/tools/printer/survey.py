@@ -23,7 +23,7 @@ OUTSIDE = -1
 class Net:
     """What becomes one variable: a signal, or a field of one that is assigned field by field."""
 
-    usage: "Usage"
+    usage: Usage
     field: StructField
     driver: int | None = None
     clocked: bool = False
@@ -65,7 +65,7 @@ class Part:
     fragment: Fragment
     number: int
     last: int = 0
-    children: list["Part"] = field(default_factory=list)
+    children: list[Part] = field(default_factory=list)
     memories: dict[str, MemoryInstance] = field(default_factory=dict)
     declared: dict[Usage, tuple[str, ...]] = field(default_factory=dict)
     """The ports in its signature, with their paths."""

@@ -36,7 +36,7 @@ class ProvenModule:
     """The width of each port."""
 
     @classmethod
-    def of(cls, component: Any, module: str = "device") -> "ProvenModule":
+    def of(cls, component: Any, module: str = "device") -> ProvenModule:
         top = describe(component, module)
         inputs = {port.name: port.width for port in top.ports if port not in top.outputs}
         outputs = {port.name: port.width for port in top.ports if port in top.outputs}

@@ -44,7 +44,7 @@ class Prover:
     """The ports and bits that choose between the divider and the multiplier."""
 
     @classmethod
-    def of(cls, population: Population, mutants: Sequence[Mutant]) -> "Prover":
+    def of(cls, population: Population, mutants: Sequence[Mutant]) -> Prover:
         target = population.target
         planted = [mutant for mutant in mutants if not mutant.on_a_clock]
         folder = population.planted(planted, _TO_BITS.format(wrapper=legal_wrapper(target)))

@@ -23,7 +23,7 @@ class Miter:
     _sources: dict[Net, Net] = field(default_factory=dict, init=False)
 
     @classmethod
-    def around(cls, netlist: Netlist, cone: Cone, before: Iterable[int]) -> "Miter":
+    def around(cls, netlist: Netlist, cone: Cone, before: Iterable[int]) -> Miter:
         new, inside = count(_FIRST_NEW_NET), [netlist.cells[cell] for cell in sorted(cone.cells)]
         sound: dict[Net, Net] = dict.fromkeys(["x", *netlist.switches], "0")
         faulty = sound | {net: "1" for net, n in netlist.switches.items() if n == cone.mutant}
@@ -42,7 +42,7 @@ class Miter:
     def driver(self) -> dict[Net, Cell]:
         return {net: cell for cell in self.cells for net in cell.drives}
 
-    def given(self, values: Mapping[Net, Net]) -> "Miter":
+    def given(self, values: Mapping[Net, Net]) -> Miter:
         """With constants in place of some nets."""
         return Miter([cell.rewired(values, {}) for cell in self.cells], self.differs)
 

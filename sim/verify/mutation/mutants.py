@@ -67,7 +67,7 @@ class Population:
     mutants: tuple[Mutant, ...]
 
     @classmethod
-    def sample(cls, target: StreamTarget, count: int, seed: int) -> "Population":
+    def sample(cls, target: StreamTarget, count: int, seed: int) -> Population:
         verilog = generate(target.top, target.build)
         script = _SAMPLE.format(
             module=target.top.module, count=count, seed=seed, select=SELECT, bits=SELECT_BITS

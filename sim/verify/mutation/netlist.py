@@ -22,7 +22,7 @@ class Cell(NamedTuple):
     outputs: dict[str, list[Net]]
 
     @classmethod
-    def gate(cls, type: str, output: Net, **inputs: Net) -> "Cell":
+    def gate(cls, type: str, output: Net, **inputs: Net) -> Cell:
         return cls(type, {}, {port: [net] for port, net in inputs.items()}, {"Y": [output]})
 
     @property
@@ -37,7 +37,7 @@ class Cell(NamedTuple):
     def is_register(self) -> bool:
         return self.type == "$_DFF_P_"
 
-    def rewired(self, inputs: Mapping[Net, Net], outputs: Mapping[Net, Net]) -> "Cell":
+    def rewired(self, inputs: Mapping[Net, Net], outputs: Mapping[Net, Net]) -> Cell:
         return self._replace(
             inputs={port: renamed(nets, inputs) for port, nets in self.inputs.items()},
             outputs={port: renamed(nets, outputs) for port, nets in self.outputs.items()},

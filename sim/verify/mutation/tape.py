@@ -49,7 +49,7 @@ class Tape:
     """The case that each reply belongs to."""
 
     @classmethod
-    def prepare(cls, population: Population, seed: int, cases: int, folder: Path) -> "Tape":
+    def prepare(cls, population: Population, seed: int, cases: int, folder: Path) -> Tape:
         target = population.target
         top, build = target.top, target.build
         program = compile_player(Design(population.verilog(), top.module), ports_of(top, build))
@@ -100,7 +100,7 @@ class Tape:
         ports = ports_of(self.target.top, self.target.build)
         return len(ports.inputs) + 1, len(ports.counters)
 
-    def _replies(self, mutant: int) -> Generator[Reply | None, None, None]:
+    def _replies(self, mutant: int) -> Generator[Reply | None]:
         """One for each of `cases`: None once the simulator has crashed."""
         env, shape = os.environ | {"QMAC_PIPES": "0 1"}, self._reply_shape
         with (

@@ -7,7 +7,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
-from typing import TypeVar
 
 from ....tb.coverage.bins import Coverage
 from ..workers import Workers
@@ -19,14 +18,12 @@ from .target import Target, Trial
 from .tasks import Batch, Outcome, Regression
 
 _LONGEST_TIMEOUT = 50_000  # clocks
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 class InProcess:
     """In place of `Workers`, for a run that is too short to be worth another process."""
 
-    def run(self, work: Callable[[T], U], tasks: Iterable[T]) -> Generator[tuple[T, U], None, None]:
+    def run[T, U](self, work: Callable[[T], U], tasks: Iterable[T]) -> Generator[tuple[T, U]]:
         return ((task, work(task)) for task in tasks)
 
 
@@ -72,9 +69,7 @@ class Campaign:
     def ended_early(self) -> bool:
         return any(self.regression.ends_run(cause.example) for cause in self.causes.values())
 
-    def run(
-        self, first: int, cases: int | None, seconds: float | None = None
-    ) -> Generator[None, None, None]:
+    def run(self, first: int, cases: int | None, seconds: float | None = None) -> Generator[None]:
         """Yield after each batch. No batch but the first starts once `seconds` have passed."""
         deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
         batches = takewhile(

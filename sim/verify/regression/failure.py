@@ -14,7 +14,7 @@ class Failure(NamedTuple):
     """Each such failure takes long, so the first one ends the run."""
 
     @classmethod
-    def of(cls, error: Exception) -> "Failure":
+    def of(cls, error: Exception) -> Failure:
         """The cause is the error's first line, without its numbers."""
         cause = re.sub(r" \(.*|:$", "", str(error).splitlines()[0])
         return cls(re.sub(r"\b\d+\b", "N", cause), str(error), timed_out=" hung" in cause)

@@ -104,7 +104,7 @@ class NpuTarget(Target):
                 try:
                     if packing.takes(call, self.build) and operator.compute(*call.operands):
                         yield replace(job, call=call)
-                except (InputError, ValueError):  # its window no longer fits
+                except InputError, ValueError:  # its window no longer fits
                     continue
 
 

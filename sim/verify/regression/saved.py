@@ -52,7 +52,7 @@ class SavedFailure:
             np.savez_compressed(file, allow_pickle=False, failure=json.dumps(settings), **arrays)
 
     @classmethod
-    def load(cls, path: Path) -> "SavedFailure":
+    def load(cls, path: Path) -> SavedFailure:
         arrays = load_npz(path)
         if "failure" not in arrays:
             raise InputError(f"{path} is not a failure that `qmac regress` saved")

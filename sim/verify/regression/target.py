@@ -22,7 +22,7 @@ from .failure import Failure
 class Trial:
     """One case: jobs that run back to back from a reset, under some traffic."""
 
-    target: "Target"
+    target: Target
     jobs: Sequence[Any]
     """Of whatever type the target runs."""
     traffic: Traffic

@@ -176,7 +176,7 @@ class Scripter:
             beats = [Beat(row[None], job.w, gives=(number, i)) for i, row in enumerate(job.x)]
         else:
             count = job.depth // self.unit.x.columns
-            beats = list(map(Beat, np.hsplit(job.x, count), np.vsplit(job.w, count)))
+            beats = list(map(Beat, np.hsplit(job.x, count), np.vsplit(job.w, count), strict=True))
             beats[-1] = beats[-1]._replace(gives=(number, 0))
         valid = self.control.marking is not Marking.BEATS
         beats[:0] = [Beat(0 * beats[0].x, 0 * beats[0].w, valid)] * self.control.lead

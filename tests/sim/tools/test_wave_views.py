@@ -93,7 +93,7 @@ def test_every_setting_is_shown_by_name(tmp_path, top, job):
     under_settings = surfer.read_text().split("divider_add settings\n")[1].split("divider_add")[0]
     shown = under_settings.splitlines()
     assert len(shown) == len(header)
-    assert all(map(str.endswith, shown, header))
+    assert all(map(str.endswith, shown, header, strict=True))
     accumulators = re.findall(r"cell_._.\.acc$", surfer.read_text(), re.MULTILINE)
     assert len(accumulators) == 4 * (job is MATMUL)
 

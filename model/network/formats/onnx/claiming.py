@@ -35,7 +35,7 @@ def _as_ours(node: NodeProto) -> NodeProto:
 class Claimer:
     """For one graph. Tensors that come to light get their names in the file, if they have any."""
 
-    def __init__(self, graph: GraphProto, around: "GraphProto | Claimer") -> None:
+    def __init__(self, graph: GraphProto, around: GraphProto | Claimer) -> None:
         """`around` is the file's graph, or for a body the claimer of the graph that has it."""
         self.graph, self.writer = graph, writers(graph.node)
         self.constants: dict[str, TensorProto] = {

@@ -39,7 +39,7 @@ def control_flow(node: NodeProto, results: Sequence[Tensor]) -> tuple[ControlFlo
         axes, ways = (settings.get(f"scan_{side}_{n}", [0] * count) for n in ("axes", "directions"))
         if not len(axes) == len(ways) == count:
             raise InputError(f"it must have an axis and a direction for each of {count} {side}s")
-        return tuple(map(Course, axes, map(bool, ways)))
+        return tuple(map(Course, axes, map(bool, ways), strict=True))
 
     return Scan(carried, courses("input", scanned), courses("output", len(types) - carried)), types
 

@@ -26,7 +26,7 @@ class Piece(NamedTuple):
     source: OwnNode | RuntimeGraph | ControlFlow
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
-    bodies: tuple["Cut", ...] = ()
+    bodies: tuple[Cut, ...] = ()
 
 
 class Cut(NamedTuple):
@@ -52,7 +52,7 @@ class Cutter:
         self,
         model: ModelProto,
         claimer: Claimer,
-        outer: "Cutter | None" = None,
+        outer: Cutter | None = None,
         whole_loops: bool = False,
     ) -> None:
         self.whole_loops = whole_loops
@@ -136,7 +136,7 @@ class Cutter:
             own = OwnNode.of(node, self.tensor)
             if len(node.output) != len(own.output_types):
                 raise InputError("it has the wrong number of outputs")
-            outputs = tuple(map(self._add, node.output, own.output_types))
+            outputs = tuple(map(self._add, node.output, own.output_types, strict=True))
         return Piece(node.op_type, own, tuple(own.inputs.values()), outputs)
 
     def _control(self, node: NodeProto) -> Piece | None:
@@ -156,7 +156,9 @@ class Cutter:
         except _NoArrayError:
             return None
         unnamed = (f"{writes(node)[0]}_unused_{place}" for place in count())
-        outputs = map(self._add, (name or next(unnamed) for name in node.output), types)
+        outputs = map(
+            self._add, (name or next(unnamed) for name in node.output), types, strict=False
+        )
         return Piece(
             node.op_type, operator, (*operands, *dict.fromkeys(seen)), tuple(outputs), bodies
         )
@@ -164,7 +166,9 @@ class Cutter:
     def _body(self, graph: GraphProto, operands: Sequence[Tensor]) -> Cut:
         """If it has inputs, they have the types of the `operands`."""
         inner = Cutter(self.model, Claimer(graph, self.claimer), self)
-        inputs = tuple(map(inner._add, (x.name for x in graph.input), (x.type for x in operands)))
+        inputs = tuple(
+            map(inner._add, (x.name for x in graph.input), (x.type for x in operands), strict=False)
+        )
         return inner.cut(inputs, [y.name for y in graph.output])
 
     def _constant(self, name: str, data: Array) -> Tensor:

@@ -61,7 +61,7 @@ class OwnNode:
     """By role."""
 
     @classmethod
-    def of(cls, node: NodeProto, tensor: Callable[[str], Tensor]) -> "OwnNode":
+    def of(cls, node: NodeProto, tensor: Callable[[str], Tensor]) -> OwnNode:
         roles = _ROLES[node.op_type]
         inputs = {role: tensor(name) for role, name in zip(roles, node.input, strict=False) if name}
         optional = (*_OPTIONAL, "y_scale") if node.op_type == "QGemm" else _OPTIONAL

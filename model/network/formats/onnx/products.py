@@ -108,7 +108,9 @@ class Conv(IntegerProduct):
 
         strides, dilations = sizes("strides", axes, 1), sizes("dilations", axes, 1)
         pads = sizes("pads", 2 * axes, 0) if auto_pad == b"NOTSET" else [0] * 2 * axes
-        slides = tuple(map(Slide, w.shape[2:], strides, dilations, pads[:axes], pads[axes:]))
+        slides = tuple(
+            map(Slide, w.shape[2:], strides, dilations, pads[:axes], pads[axes:], strict=True)
+        )
         in_3d = w.reshape(*w.shape[:2], *[1] * (3 - axes), *w.shape[2:])
         taps = in_3d.transpose(3, 4, 2, 1, 0).reshape(*in_3d.shape[3:], -1, len(w))
         layer = convolution(taps, Window(*(Slide(), *slides)[-2:]), groups, **fields)
@@ -121,7 +123,7 @@ class Conv(IntegerProduct):
         x = x if self.channels_last else np.moveaxis(x, 2, -1)
         slides, layer = self.slides, self.layer
         if self.auto_pad.startswith(b"SAME"):
-            skipped, slides = zip(*map(self._same, slides, x.shape[2:]), strict=True)
+            skipped, slides = zip(*map(self._same, slides, x.shape[2:-1], strict=True), strict=True)
             x = x[:, :, *(slice(cells, None) for cells in skipped)]
         if (window := Window(*(Slide(), *slides)[-2:])) != layer.window:
             if window not in self._by_window:

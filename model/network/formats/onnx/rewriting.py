@@ -37,7 +37,7 @@ class NodeWriter:
         if output:
             self.nodes.append(helper.make_node("Identity", [value], [output]))
 
-    def inner(self) -> "NodeWriter":
+    def inner(self) -> NodeWriter:
         """For a body, which takes its `input`s and ends as a `graph`."""
         return replace(self, nodes=[], inputs=[])
 

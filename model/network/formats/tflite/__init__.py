@@ -40,7 +40,7 @@ class TfliteNetwork(Network):
 
     def resized(self, shapes: Sequence[tuple[int, ...]]) -> Network:
         """The batch keeps its size, since samples go through one inference after another."""
-        wanted = list(map(_resized, self.subgraphs[0].inputs, shapes))
+        wanted = list(map(_resized, self.subgraphs[0].inputs, shapes, strict=True))
         if wanted == self._shapes:
             return self
         network = TfliteNetwork(self.contents, self.name, wanted)

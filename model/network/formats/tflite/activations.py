@@ -55,7 +55,9 @@ def leaky_relu(op: Op) -> Translated:
         requantize(centred, within_int32(op.output_stage(scale), 255))
         for scale in (x / y, x * alpha / y)
     )
-    return Translated(Lookup(*map(np.where, [centred >= 0] * 2, above, below)), op.input().shape)
+    return Translated(
+        Lookup(*map(np.where, [centred >= 0] * 2, above, below, strict=True)), op.input().shape
+    )
 
 
 def logistic(op: Op) -> Translated:

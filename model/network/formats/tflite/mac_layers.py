@@ -47,7 +47,7 @@ def transpose_conv(op: Op) -> Translated:
     def cut(slide: Slide, size: int) -> Slide:
         return slide.same(size) if op.options["Padding"] == SAME else slide
 
-    window = Window(*map(cut, op.slides(*w.shape[1:3]), shape[1:3]))
+    window = Window(*map(cut, op.slides(*w.shape[1:3]), shape[1:3], strict=True))
     if window.down.stride * window.across.stride > _MOST_PHASES:
         raise NotModelled("its strides are huge")
     layer = Convolution(w=np.moveaxis(w, 0, 3), window=window, **_arithmetic(op, 0, x=2, bias=3))

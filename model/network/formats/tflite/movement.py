@@ -169,7 +169,9 @@ def resize_nearest_neighbor(op: Op) -> Translated:
         cells = round_float(places, "half-away" if corners else "floor")
         return np.minimum(cells.astype(np.intp), inputs - 1)
 
-    return Translated(Resample(*map(nearest, image, sizes)), (images, *sizes, x.shape[3]))
+    return Translated(
+        Resample(*map(nearest, image, sizes, strict=True)), (images, *sizes, x.shape[3])
+    )
 
 
 def _unchanged(op: Op, *positions: int) -> list[StoredTensor]:

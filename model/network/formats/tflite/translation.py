@@ -84,7 +84,7 @@ _INDEX_TYPES = ("int32", "int64")
 class Translation:
     """Goes through the operators in order, and learns each tensor's true shape on the way."""
 
-    def __init__(self, network: "TfliteNetwork", settings: Settings) -> None:
+    def __init__(self, network: TfliteNetwork, settings: Settings) -> None:
         self.network, self.graphs, self.settings = network, network.subgraphs, settings
         self.micro = settings.profile.name != "litert"
         self.interpreter: type[Interpreter] = TfliteMicro if self.micro else Litert

@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-T = TypeVar("T", bound=Hashable)
 Index = tuple[int, ...]
 
 
@@ -18,7 +17,7 @@ class Ramp(NamedTuple):
         return self.origin + sum(i * slope for i, slope in zip(index, self.slopes, strict=True))
 
 
-def commonest(values: Iterable[T], otherwise: T) -> T:
+def commonest[T: Hashable](values: Iterable[T], otherwise: T) -> T:
     return next((value for value, _ in Counter(values).most_common(1)), otherwise)
 
 

@@ -82,7 +82,7 @@ class Lab:
             scripter.jobs({0: job})
             runs.append(scripter.run())
         traces = self.device.play([run.script for run in runs])
-        return list(map(Listened, (job.x @ job.w for job in jobs), runs, traces))
+        return list(map(Listened, (job.x @ job.w for job in jobs), runs, traces, strict=True))
 
     def jobs(self, unit: MacUnit, lengths: Sequence[int], rows: int = 1) -> list[MacJob]:
         """Small positive operands, with sums of `lengths` beats if the unit takes any."""

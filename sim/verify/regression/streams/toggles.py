@@ -18,7 +18,7 @@ class Toggles(NamedTuple):
     still: frozenset[str]
     """The points that never toggled."""
 
-    def merged(self, other: "Toggles") -> "Toggles":
+    def merged(self, other: Toggles) -> Toggles:
         return Toggles(self.points, self.still & other.still)
 
     @property

@@ -107,7 +107,8 @@ def test_each_branch_knows_its_line_of_source():
 
 def test_kept_registers_have_a_kept_block_to_themselves():
     def body(m, self):
-        plain, twin = Signal(4), Signal(4, attrs={"keep": 1})
+        plain = Signal(4)
+        twin = Signal(4, attrs={"keep": 1})
         m.d.sync += [plain.eq(self.b), twin.eq(self.b), self.y.eq(plain + twin)]
 
     _, plain, kept = re.split(r"always", verilog := printed(sketch(body)))
