@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from ..pipeline import Stage, advance, new_stage
+from ..pipeline import Stage, advance, new_stage, own_copy
 from .build import QUEUE_PIECES, NpuBuild
 from .counters import Cursor
 from .layouts import OFFSET, Command, Ends, below, results_layout
@@ -38,14 +38,12 @@ class Collector(wiring.Component):
         m = Module()
         i, command, lanes = self.i, self.command, self.build.array.lanes
         beat = data.StructLayout({"data": 32 * lanes, "size": range(4 * lanes + 1), "ends": Ends})
-        packed = new_stage("packed", beat)
+        packed, raw = new_stage("packed", beat), own_copy(m, command.raw, "raw")
         m.d.sync += packed.valid.eq(i.valid)
         with m.If(i.valid):
             m.d.sync += [
-                packed.settings.data.eq(
-                    Mux(command.raw, i.ys.as_value(), Cat(y[:8] for y in i.ys))
-                ),
-                packed.settings.size.eq(Mux(command.raw, i.settings.count << 2, i.settings.count)),
+                packed.settings.data.eq(Mux(raw, i.ys.as_value(), Cat(y[:8] for y in i.ys))),
+                packed.settings.size.eq(Mux(raw, i.settings.count << 2, i.settings.count)),
                 packed.settings.ends.eq(i.settings.ends),
             ]
 
@@ -80,11 +78,11 @@ class Collector(wiring.Component):
             m.d.sync += [checked.address.eq(measured.address), checked.adjoins.eq(measured.adjoins)]
             with m.If(below(command.output_bytes, measured.end)):
                 m.d.sync += self.outside.eq(1)
-        self._join(m, checked)
+        self._join(m, checked, raw)
         return m
 
-    def _join(self, m: Module, beat: wiring.PureInterface) -> None:
-        build, lanes, raw = self.build, self.build.array.lanes, self.command.raw
+    def _join(self, m: Module, beat: wiring.PureInterface, raw: Signal) -> None:
+        build, lanes = self.build, self.build.array.lanes
         piece = Signal(piece_layout(build), reset_less=True)
         m.submodules.queue = queue = LongQueue(piece.shape(), QUEUE_PIECES)
         m.d.comb += queue.i.payload.eq(piece)
@@ -97,7 +95,7 @@ class Collector(wiring.Component):
         is_open = Signal()
         ended = Signal()
         filled = Signal(range(places), reset_less=True)
-        with m.If(beat.valid & ~self.outside):
+        with m.If(beat.valid):
             whole = (beat.settings.size == lanes) & ~raw
             m.d.sync += [holding.eq(1), ended.eq(beat.settings.ends == Ends.LAYER)]
             with m.If(is_open & beat.adjoins):
@@ -110,7 +108,7 @@ class Collector(wiring.Component):
                     is_open.eq(whole & (filled != places - 1)),
                 ]
             with m.Else():
-                m.d.comb += queue.i.valid.eq(holding)
+                m.d.comb += queue.i.valid.eq(holding & ~self.outside)
                 m.d.sync += [
                     piece.address.eq(beat.address),
                     piece.last.eq(beat.settings.size - 1),
@@ -119,5 +117,6 @@ class Collector(wiring.Component):
                     is_open.eq(whole),
                 ]
         with m.Elif(ended):
-            m.d.comb += queue.i.valid.eq(holding)
-            m.d.sync += [holding.eq(0), self.finished.eq(~holding & (queue.level == 0))]
+            m.d.comb += queue.i.valid.eq(holding & ~self.outside)
+            emptied = ~holding & (queue.level == 0)
+            m.d.sync += [holding.eq(0), self.finished.eq(emptied & ~self.outside)]

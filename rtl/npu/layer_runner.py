@@ -9,7 +9,7 @@ from .buffer import Buffer
 from .build import NpuBuild
 from .collector import Collector
 from .drainer import Drainer
-from .layouts import Command
+from .layouts import Command, delayed
 from .loader import Loader
 from .locator import Locator
 from .reader import read_port
@@ -52,7 +52,7 @@ class LayerRunner(wiring.Component):
         m.submodules.stepper = stepper = Stepper(build)
         m.submodules.drainer = drainer = Drainer(build)
         m.submodules.arithmetic = arithmetic = Arithmetic(build)
-        latency = Buffer.latency + 1 + arithmetic.latency
+        latency = 1 + Buffer.latency + 1 + arithmetic.latency  # from `room` to a beat
         m.submodules.collector = collector = Collector(build, latency)
 
         for part in (walker, locator, loader, stepper, drainer, arithmetic, collector):
@@ -77,7 +77,7 @@ class LayerRunner(wiring.Component):
             loader.release.eq(stepper.release),
             stepper.may_finish.eq(drainer.free),
             drainer.finish.eq(stepper.finish),
-            drainer.room.eq(collector.room),
+            drainer.room.eq(delayed(m, collector.room, "room")),
             self.finished.eq(collector.finished),
             self.overflows.eq(arithmetic.overflows),
             self.acc_overflows.eq(arithmetic.acc_overflows),

@@ -50,8 +50,8 @@ class Writer(wiring.Component):
         held = Signal()
         piece = Signal(piece_layout(self.build), reset_less=True)
         m.d.comb += self.pieces.ready.eq(~held)
-        with m.If(self.pieces.valid & ~held):
-            m.d.sync += [held.eq(1), piece.eq(self.pieces.payload)]
+        with m.If(~held):
+            m.d.sync += [held.eq(self.pieces.valid), piece.eq(self.pieces.payload)]
 
         # The piece, moved to where its bytes lie in the bus's words.
         sending = Signal()
@@ -64,10 +64,10 @@ class Writer(wiring.Component):
         first_byte = Signal(size, reset_less=True)  # of the next word
         last_byte = Signal(size, reset_less=True)  # of the last word
         with m.If(held & ~sending):
+            m.d.sync += [held.eq(0), sending.eq(1)]
+        with m.If(~sending):  # so wide an enable has no time for a gate
             skew = piece.address[:size]
             m.d.sync += [
-                held.eq(0),
-                sending.eq(1),
                 starts.eq(1),
                 word_by_word.eq((piece.address[:_PAGE_BITS] + piece.last)[_PAGE_BITS]),
                 word_address.eq(piece.address[size:]),

@@ -30,7 +30,7 @@ STEP_TO_LOAD = 2
 """From a chunk's last step until its slot is free."""
 DRAIN_TO_PIECE = BUFFER + 1 + ARITHMETIC + 4
 """From the grant of a beat of results until the collector joins it to a piece."""
-QUEUE_RESERVE = DRAIN_TO_PIECE + 4
+QUEUE_RESERVE = DRAIN_TO_PIECE + 5
 """The places that the queue of pieces keeps for results on their way."""
 QUEUE = 2
 """Through that queue. It is also the time between two pieces, and the lag of `room`."""
