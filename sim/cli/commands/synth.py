@@ -8,13 +8,11 @@ import click
 from ....model import InputError
 from ....rtl.npu.build import NpuBuild
 from ....rtl.ports import Build, Top
+from ...tools.floorplan import NPU_FLOORPLAN
 from ...tools.synthesis import PART, PLACERS, Fit, place_and_route
 from ...tools.verilog import NPU, generate, generate_npu
 from .. import options
 from ..reports.display import print_json, print_table, progress_bar
-
-# The NPU's clock depends on how near its multipliers are placed to their cells, which is chance.
-_SEEDS = {NPU: 5}
 
 
 @click.command("synth")
@@ -31,7 +29,7 @@ _SEEDS = {NPU: 5}
 @click.option(
     "--seed",
     type=click.IntRange(1, 2**31 - 1),
-    help=f"Another placement.  [default: nextpnr's own; {_SEEDS[NPU]} for the NPU]",
+    help="Another placement.  [default: nextpnr's own]",
 )
 @options.build
 @options.npu_sizes
@@ -51,19 +49,17 @@ def command(
     given = {name: size for name, size in npu_sizes.items() if size is not None}
     if given and NPU not in tops:
         raise InputError("--bus-bits and --buffer-kib need --top npu")
+    npu = NpuBuild(build, **given) if NPU in tops else None
     chosen = {
-        str(top): generate_npu(NpuBuild(build, **given))
-        if top == NPU
-        else generate(Top(top), build)
+        str(top): generate_npu(npu) if npu and top == NPU else generate(Top(top), build)
         for top in tops or Top
     }
 
     def fit(top: str) -> Fit:
         # Among many multipliers, nextpnr's usual placer leaves some far from their registers.
         suited = "heap" if top == Top.QUANTIZER else "static"
-        return place_and_route(
-            chosen[top], chosen[top].stem, placer or suited, seed or _SEEDS.get(top)
-        )
+        floorplan = NPU_FLOORPLAN if top == NPU and npu == NpuBuild() else ()
+        return place_and_route(chosen[top], chosen[top].stem, placer or suited, seed, floorplan)
 
     fits: dict[str, Fit] = {}
     with (
