@@ -74,7 +74,8 @@ class Kernel:
 
         self._type, zero_point = type, int(layer.x_zero_point)
         most = _LARGEST_CODE * layer.weights.heaviest + np.abs(layer.bias, dtype=np.int64).max()
-        self._safe_at_any_zero_point = most <= self._format.qmax
+        self._bits_at_any_zero_point = int(most).bit_length() + 1
+        self._safe_at_any_zero_point = self._bits_at_any_zero_point <= self._format.bits
         self._safe = self._safe_at_any_zero_point or self.safe_bits <= self._format.bits
         # Exact sums take the codes as they are, and the bias makes up for their zero point.
         self._offset = (self._bias - zero_point * layer.weights.totals).astype(np.int32)
@@ -108,6 +109,7 @@ class Kernel:
         kernel._offset = self._offset + (int(self._layer.x_zero_point) - zero_point) * self._totals
         for stale in ("extremes", "safe_bits"):
             vars(kernel).pop(stale, None)
+        kernel._ample_bits = self._bits_at_any_zero_point  # which spares finding its `extremes`
         return kernel
 
     @cached_property
@@ -124,6 +126,11 @@ class Kernel:
     @cached_property
     def safe_bits(self) -> int:
         return width_of(self.extremes)
+
+    @cached_property
+    def _ample_bits(self) -> int:
+        """No sum needs more."""
+        return self.safe_bits
 
     def __call__(self, images: Array) -> tuple[Array, int, int]:
         """The output's elements, and how many of its codes and accumulators overflowed."""
@@ -184,7 +191,7 @@ class Kernel:
         return requantized
 
     def needed_bits(self, images: Array, at_least: int) -> int:
-        if at_least >= self.safe_bits:
+        if at_least >= self._ample_bits:
             return at_least
         # The compiled loops hold running sums in 32 bits, and need some rows to work along.
         rows = len(images) * self._outputs[0] * self._outputs[1]
@@ -194,7 +201,7 @@ class Kernel:
         walks = loops() and self._groups == 1 and len(self._bias) >= _MANY_CHANNELS
         find = short_loops().needed_bits if walks else needed_bits
         for windows in self._blocks(images):
-            if at_least >= self.safe_bits:
+            if at_least >= self._ample_bits:
                 break
             if self._multiplier:
                 sums = self._terms(windows)

@@ -41,6 +41,8 @@ class MacLayer(Operator):
     """Whether another input could bring other weights. Only `safe_bits` asks."""
     x_zero_point_varies: bool = False
     _kernels: dict[Any, Kernel] = field(default_factory=dict, init=False, repr=False)
+    _safe_bits: dict[Any, int] = field(default_factory=dict, init=False, repr=False)
+    """By x's type. The copies that `for_input` makes share it."""
 
     _axes: ClassVar[int] = 1
     """How many of the last axes one application of the weights takes."""
@@ -116,7 +118,12 @@ class MacLayer(Operator):
         """The narrowest accumulator in which no input of this type could overflow."""
         if not (self.w_varies or self.x_zero_point_varies):
             return self._kernel(x)[0].safe_bits
-        low, high = np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
+        if x.dtype not in self._safe_bits:
+            self._safe_bits[x.dtype] = self._safe_bits_whatever_varies(x.dtype)
+        return self._safe_bits[x.dtype]
+
+    def _safe_bits_whatever_varies(self, x_type: np.dtype[Any]) -> int:
+        low, high = np.iinfo(x_type).min, np.iinfo(x_type).max
         zero_points = (low, high) if self.x_zero_point_varies else (int(self.x_zero_point),)
         spans = [(low - zero_point, high - zero_point) for zero_point in zero_points]
         if self.w_varies:
