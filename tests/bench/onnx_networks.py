@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,18 +16,34 @@ from tests.model.network.onnx.oracle import session
 
 MOST_TIMES_AS_LONG = 5
 MINILM_SECONDS = 6
+TINY = {
+    "a tiny CNN": (builder.cnn, "QDQ", "uint8", "int8"),
+    "a tiny 1-D CNN, dynamic": (builder.audio, "dynamic", "uint8", "uint8"),
+    "a tiny perceptron, QOperator": (builder.perceptron, "QOperator", "uint8", "int8"),
+    "a tiny perceptron, dynamic": (builder.perceptron, "dynamic", "uint8", "int8"),
+    "a tiny transformer, QOperator": (builder.transformer, "QOperator", "uint8", "int8"),
+    "a tiny transformer, dynamic": (builder.transformer, "dynamic", "uint8", "int8"),
+}
 # The network, how it is quantized, the types of its activations and weights, and how many samples.
 BUILT = {
     "ResNet-18": (builder.resnet18, "QDQ", "uint8", "int8", 1),
     "ResNet-18, int8": (builder.resnet18, "QDQ", "int8", "int8", 1),
     "MobileNetV2": (builder.mobilenet, "QDQ", "uint8", "int8", 1),
-    "a tiny CNN": (builder.cnn, "QDQ", "uint8", "int8", 1),
-    "a tiny CNN, 256 samples": (builder.cnn, "QDQ", "uint8", "int8", 256),
-    "a tiny 1-D CNN, dynamic": (builder.audio, "dynamic", "uint8", "uint8", 1),
-    "a tiny perceptron, QOperator": (builder.perceptron, "QOperator", "uint8", "int8", 1),
-    "a tiny perceptron, dynamic": (builder.perceptron, "dynamic", "uint8", "int8", 1),
-    "a tiny transformer, QOperator": (builder.transformer, "QOperator", "uint8", "int8", 1),
-    "a tiny transformer, dynamic": (builder.transformer, "dynamic", "uint8", "int8", 1),
+    **{
+        f"{name}, {count} at once": (*how, count)
+        for count in (256, 1)
+        for name, how in TINY.items()
+    },
+    **{
+        f"an LSTM of {width}": (
+            partial(builder.recurrent, width=width),
+            "dynamic",
+            "uint8",
+            "int8",
+            1,
+        )
+        for width in (512, 256, 64)
+    },
 }
 
 

@@ -122,6 +122,14 @@ def transformer(g, width=16, heads=2):
     return [norm(g.Add(y, x))], [(6, width), (1, 1, 6)]
 
 
+def recurrent(g, width, steps=100):
+    """An LSTM, and a dense layer on each of its outputs."""
+    x = g.Transpose(g.input([1, steps, width]), perm=[1, 0, 2])
+    w, r = g.weights(1, 4 * width, width), g.weights(1, 4 * width, width)
+    y = g.LSTM(x, w, r, g.weights(1, 8 * width), hidden_size=width)
+    return [g.Transpose(g.dense(y, width, 32), perm=[2, 1, 0, 3])], [(steps, width)]
+
+
 def resnet18(g, size=224):
     x = g.Relu(g.conv(g.input(["N", 3, size, size]), 64, 3, 7, 7, strides=[2, 2], pads=[3] * 4))
     x, before = g.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4), 64
