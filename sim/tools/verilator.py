@@ -17,7 +17,8 @@ from .programs import candidates, identity, require, run
 WAVES = "waves.vcd"
 OLDEST_FOR_COCOTB = "5.036"
 _COMPARES_INPUTS = "5.052"
-_ONE_FILE_BYTES = 3 << 20  # below this, reading the headers again for each file costs the most
+_TWO_FILES_BYTES = 3 << 20  # below this, reading the headers again for each file costs the most
+_OTHER_SLOW_FILES = "$(filter-out %__Slow,$(VM_CLASSES_SLOW) $(VM_SUPPORT_SLOW))"
 _CLOCK_LOOP = Path(__file__).with_name("clock_loop.cpp")
 _PIPES = Path(__file__).with_name("pipes.h")
 _FLAGS = ["--timescale", "1ns/1ps", "--no-timing", "-Wno-fatal", "-Wno-lint", "-Wno-style"]
@@ -108,10 +109,16 @@ def _compile(
 def _make(verilator: Path, work: Path, settings: list[str | bytes]) -> None:
     """Compile and link. The first build leaves its objects of Verilator's runtime for the rest."""
 
+    command: list[str | Path] = [require("make"), f"-j{os.process_cpu_count()}", *_MAKE_FLAGS]
+    if sum(file.stat().st_size for file in work.glob("*.cpp")) < _TWO_FILES_BYTES:
+        # One core compiles what runs on every clock, and another the harness with the set-up.
+        command += ["VM_PARALLEL_BUILDS=0", f"VM_SLOW={_OTHER_SLOW_FILES}"]
+        with (work / "main.cpp").open("a") as main:
+            main.writelines(
+                f'\n#include "{file.name}"' for file in sorted(work.glob("*__Slow.cpp"))
+            )
+
     def make() -> None:
-        command: list[str | Path] = [require("make"), f"-j{os.process_cpu_count()}", *_MAKE_FLAGS]
-        if sum(file.stat().st_size for file in work.glob("*.cpp")) < _ONE_FILE_BYTES:
-            command.append("VM_PARALLEL_BUILDS=0")
         run(command, cwd=work, beside=verilator)
 
     def make_and_keep(folder: Path) -> None:
