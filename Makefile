@@ -82,7 +82,7 @@ $(PROGRAMS): .venv/.core
 	$(PYTHON) -m venv --clear .venv
 	@touch $@
 
-.venv/.core: pyproject.toml constraints.txt | .venv/.python$(PYTHON_VERSION)
+.venv/.core: pyproject.toml constraints.txt .venv/.python$(PYTHON_VERSION)
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
 	$(BIN)/python -m compileall -q model rtl tb sim
 	@touch $@

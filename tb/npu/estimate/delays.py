@@ -33,7 +33,7 @@ DRAIN_TO_PIECE = BUFFER + 1 + ARITHMETIC + 4
 QUEUE_RESERVE = DRAIN_TO_PIECE + 5
 """The places that the queue of pieces keeps for results on their way."""
 QUEUE = 2
-"""Through that queue. It is also the time between two pieces, and the lag of `room`."""
+"""Through that queue. It is also the time between two pieces, and about the lag of `room`."""
 
 # A fetcher, and the reader.
 FIRST_LOOK = 3
