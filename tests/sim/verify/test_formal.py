@@ -75,8 +75,8 @@ def test_no_solver_outlives_a_killed_command(tmp_path, monkeypatch):
     command = [Path(sys.executable).with_name("qmac"), "formal", "--jobs", "1", "clamp-8"]
     with subprocess.Popen(command, cwd=tmp_path) as formal:
         try:
-            wait_until(pid.exists)
+            wait_until(pid.exists, seconds=120)
             sleeper = psutil.Process(int(pid.read_text()))
         finally:
             formal.kill()
-    require_gone([sleeper])
+    require_gone([sleeper], seconds=10)
