@@ -1,10 +1,11 @@
 """Loops that Numba compiles, and keeps on disk. Import this only if `worth_compiling` says so."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numba
 import numpy as np
+from numba.extending import intrinsic, is_jitted
 
 from ..arrays import Array
 from ..files import cache_root
@@ -26,6 +27,21 @@ def kernel[Function: Callable[..., Any]](function: Function, fastmath: bool = Fa
         return cast(Function, numba.njit(cache=True, nogil=True, fastmath=fastmath)(function))
     finally:
         numba.config.CACHE_DIR = chosen
+
+
+def specialized(function: Any, arguments: Sequence[object]) -> Any:
+    """A kernel for these arguments alone, which spares it a look at their types in each call."""
+    if not is_jitted(function):
+        return function
+    return function.compile(tuple(map(numba.typeof, arguments)))
+
+
+def _fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    return a(a, b, c), lambda context, code, signature, arguments: code.fma(*arguments)
+
+
+fused_multiply_add: Any = intrinsic(_fused)
+"""`a b + c` in a kernel, rounded once."""
 
 
 @kernel
@@ -110,7 +126,7 @@ def requantize_rows(
     scale: Array,
     settings: tuple[int, ...],
     codes: Array,
-    overflowed: Array | None = None,
+    overflowed: Array | None,
 ) -> int:
     """`requantization.requantize` of `sums + bias`, into `codes`. It counts those that overflow.
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Array
 from .kernels import kernel
 from .kernels import requantize_rows as requantize_rows
+from .kernels import specialized as specialized
 from .tiles import COLUMNS, ROWS, add_tile
 
 Slide = tuple[int, int, int, int, int]
@@ -80,21 +81,25 @@ def _windows(
 
 
 @kernel
+def spill(channels: int) -> int:
+    """How many elements past its last sum `convolution_sums` may write."""
+    return ROWS * channels + COLUMNS
+
+
+@kernel
 def convolution_sums(
-    images: Array, way: Way, top: int, rows: int, pairs: Array, w: Array, channels: int
-) -> Array:
+    images: Array, way: Way, top: int, rows: int, pairs: Array, w: Array, channels: int, sums: Array
+) -> None:
     """The int32 sums of `rows` of outputs from `top` on, end to end. `w` is `packed`."""
     cells, corners, windows = _windows(images, *way, top, rows)
-    sums = np.empty((windows + ROWS) * channels + COLUMNS, np.int32)
     # A last tile that is too wide spills into the next row, so the others come after it.
     for column in range((len(w) - 1) * COLUMNS, -1, -COLUMNS):
         for row in range(0, windows, ROWS):
             add_tile(cells, corners, pairs, w, sums, row, column, channels)
-    return sums[: windows * channels]
 
 
 @kernel
-def depthwise_sums(images: Array, way: Way, taps: Array, peaks: Array | None = None) -> Array:
+def depthwise_sums(images: Array, way: Way, taps: Array, sums: Array, peaks: Array | None) -> None:
     """The float32 sums, end to end. Each of `taps` is repeated along a row of outputs.
 
     With `peaks`, the codes are centred, and it keeps there a row's highest running `_peak`s.
@@ -105,7 +110,8 @@ def depthwise_sums(images: Array, way: Way, taps: Array, peaks: Array | None = N
     rows, line = (height - (down[0] - 1) * down[2] - 1) // down[1] + 1, width * channels
     # In phases of the stride, the cells that one tap reads along a row are neighbours.
     padded = np.full((height, stride, width, channels), fill, np.float32)
-    cells, sums = padded.reshape(-1), np.zeros(count * rows * length, np.float32)
+    cells = padded.reshape(-1)
+    sums.fill(0)
     for image in range(count):
         _lay_out(images[image], sign, down[3], across[3], padded)
         for row in range(rows):
@@ -124,7 +130,6 @@ def depthwise_sums(images: Array, way: Way, taps: Array, peaks: Array | None = N
                             term = (cells[u(source + k)] - np.float32(fill)) * weights[u(tap + k)]
                             sums[u(place + k)] += term
                             peaks[k] = max(peaks[k], _peak(np.int32(sums[u(place + k)])))
-    return sums
 
 
 @kernel
@@ -157,6 +162,13 @@ def running_sums(
                         peak = max(peak, _peak(acc))
                     sums[i], peaks[i] = acc, peak
     return out
+
+
+@kernel
+def add_to_rows(row: Array, sums: Array, y: Array) -> None:
+    for i in range(len(sums)):
+        for j in range(len(row)):
+            y[i, j] = np.int32(sums[i, j]) + row[j]
 
 
 @kernel

@@ -58,7 +58,7 @@ class BlockRequantizer:
         from .kernels import requantize_rows
 
         codes = self._empty(sums)
-        return codes, requantize_rows(sums.ravel(), *self.constants, codes.reshape(-1))
+        return codes, requantize_rows(sums.ravel(), *self.constants, codes.reshape(-1), None)
 
     @cached_property
     def constants(self) -> tuple[Array, Array, Array, Array, tuple[int, ...]]:

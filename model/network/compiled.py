@@ -6,12 +6,9 @@ from importlib import import_module
 from typing import Any
 
 from .. import fast
-from ..arrays import Array
 
 _MODULE = f"{fast.__name__}.layers"
 _SECONDS_TO_LOAD = 0.5
-SMALL = 1 << 13
-"""The most elements that an inference's tensor may have for `shortcut_loops` to pay."""
 
 
 def loops() -> Any:
@@ -26,14 +23,9 @@ def short_loops() -> Any:
 
 
 @cache
-def shortcut_loops() -> Any:
-    """The module `shortcut_loops`, likewise."""
-    return import_module(f"{__package__}.shortcut_loops")
-
-
-def flat(x: Array) -> Array:
-    """Its elements in order, as the loops take them. A read-only array would be compiled anew."""
-    return x.ravel() if x.flags.writeable else x.flatten()
+def tape_loops() -> Any:
+    """The module `tape_loops`, likewise."""
+    return import_module(f"{__package__}.tape_loops")
 
 
 def load_if_worth(seconds: float) -> None:

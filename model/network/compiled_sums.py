@@ -1,5 +1,6 @@
 """A layer's exact sums by the compiled loops, where `kernels` would use BLAS."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ..arrays import BLOCK, Array
 from ..headroom import width_of
 from .compiled import loops
+from .tape import AtOnce, Tape
 from .windows import Window
 
 _BLOCK_OUTPUTS = 2 * BLOCK
@@ -32,41 +34,33 @@ class CompiledSums:
         self._images = max(
             1, min(fitting // self._rows, 4 * _BLOCK_OUTPUTS // (height * width * inputs))
         )
-        self.in_one_block = self._images if self._band == self._rows else 0
-        """So many images can go to `of_block` as they are."""
+        self._row = columns * channels
         if multiplier:
             self._taps = np.tile(w.reshape(down.taps, across.taps, -1), columns)
         else:
             rows = np.arange(down.taps)[:, None] * down.dilation * across.padded(width)
             cells = rows + np.arange(across.taps) * across.dilation
             self._offsets = (cells.reshape(-1, 1) * inputs + np.arange(inputs)).ravel()
-            self._packed = *loops().packed(w, self._offsets), channels
+            self.packed = *loops().packed(w, self._offsets), channels
 
-    def blocks(self, images: Array) -> list[tuple[Array, int]]:
-        """Some images, and the first of the output rows that go with them."""
-        return [
-            (images[first : first + self._images], top)
-            for first in range(0, len(images), self._images)
-            for top in range(0, self._rows, self._band)
-        ]
-
-    def of_block(self, way: Any, images: Array, top: int = 0) -> Array:
-        """The sums of products, end to end and without the bias."""
-        codes, rows = self._as_bytes(images), min(self._band, self._rows - top)
-        if self._multiplier:
-            sums: Array = loops().depthwise_sums(codes, way, self._taps)
-        else:
-            sums = loops().convolution_sums(codes, way, top, rows, *self._packed)
-        return sums
+    def sums(self, tape: Tape, way: Any, images: Array) -> Iterator[Array]:
+        """The sums of products without the bias, end to end. Each block overwrites the last."""
+        fast, room = loops(), self._room(images)
+        for codes, top, rows in self._blocks(tape, images):
+            if self._multiplier:
+                tape.do(fast.depthwise_sums, codes, way, self._taps, room, None)
+            else:
+                tape.do(fast.convolution_sums, codes, way, top, rows, *self.packed, room)
+            yield room[: len(codes) * rows * self._row]
 
     def needed_bits(self, way: Any, images: Array, bias: Array) -> int:
         """Of running sums that fit 32 bits."""
         ends, length = [], self._taps.shape[2] if self._multiplier else _ROWS_IN_STEP
         peaks = np.zeros(length, np.int32)
-        for some, top in self.blocks(images):
-            codes, rows = self._as_bytes(some), min(self._band, self._rows - top)
+        for codes, top, rows in self._blocks(AtOnce(), images):
             if self._multiplier:
-                sums = loops().depthwise_sums(codes, way, self._taps, peaks).reshape(-1, length)
+                sums = self._room(codes).reshape(-1, length)
+                loops().depthwise_sums(codes, way, self._taps, sums.ravel(), peaks)
             else:
                 terms = self._offsets, self._w
                 sums = loops().running_sums(codes, way, top, rows, *terms, peaks).T
@@ -74,8 +68,19 @@ class CompiledSums:
         last = np.array(ends, np.int64).reshape(-1, len(bias)) + bias
         return max(width_of(peaks), width_of(last))
 
-    def _as_bytes(self, images: Array) -> Array:
-        """Always in one layout, since each would be compiled anew."""
+    def _blocks(self, tape: Tape, images: Array) -> Iterator[tuple[Array, int, int]]:
+        """The bytes of some images, the first of the output rows for them, and how many."""
         if self._multiplier and self._multiplier > 1:
-            images = images.repeat(self._multiplier, axis=3)
-        return (images if images.flags.carray else images.copy()).view(np.uint8)
+            each = np.broadcast_to(images[..., None], (*images.shape, self._multiplier))
+            images = tape.in_order(each).reshape(*images.shape[:3], -1)
+        for first in range(0, len(images), self._images):
+            codes = tape.in_order(images[first : first + self._images]).view(np.uint8)
+            for top in range(0, self._rows, self._band):
+                yield codes, top, min(self._band, self._rows - top)
+
+    def _room(self, images: Array) -> Array:
+        """For the sums of one block."""
+        size = min(len(images), self._images) * self._band * self._row
+        if self._multiplier:
+            return np.empty(size, np.float32)
+        return np.empty(size + loops().spill(self._w.shape[1]), np.int32)

@@ -8,21 +8,18 @@ import numpy as np
 
 from ..arguments import wrong_type
 from ..arrays import Array, unbuffered
-from ..differences import operand_differences, sentences
 from ..errors import InputError
-from ..grouped import GroupedMatmul
-from ..jobs import Engine, MatmulJob, ModelEngine
-from ..profiles import Profile
-from .compiled import expect_more, load_if_worth, loops
-from .graph import Node
+from ..jobs import Engine, ModelEngine
+from .compiled import expect_more, load_if_worth
+from .examining import SumExaminer
 from .grouping import group_sizes, stacked
-from .lowering import lower
+from .ledger import Ledger
 from .offload import LayerEngine, offload
-from .operators import Call, Computed, RuntimeStep, expand
-from .ops.mac_layers import Depthwise, MacLayer
+from .operators import Call, RuntimeStep, expand
+from .ops.mac_layers import MacLayer
 from .plan import Plan
 from .results import Layer, Run
-from .routine import PlanStep, Precedent, Routine
+from .routine import PlanStep, Routine
 from .samples import InferenceGroup, Samples
 from .scoring import compare
 from .workloads import work_of
@@ -43,12 +40,11 @@ class GroupRunner:
     ) -> None:
         if not (engine is None or hasattr(engine, "run") or isinstance(engine, LayerEngine)):
             raise wrong_type("engine", engine, "an engine, such as RtlEngine(...)")
-        self.plan, self.keep_tensors, self.find_acc_bits = plan, keep_tensors, find_acc_bits
+        self.plan, self.keep_tensors = plan, keep_tensors
         self.engine = None if isinstance(engine, ModelEngine) else engine
         build = getattr(self.engine, "build", None)
         self._cells = build.rows * build.cols if build else None
-        self._bits_so_far: dict[Node, int] = {}
-        self._pair_sums_found = False
+        self._examiner = SumExaminer(plan.settings.profile) if find_acc_bits else None
 
     def group_sizes(self, samples: Samples) -> tuple[int, int]:
         """The inferences that this runner takes at once, and that any engine would.
@@ -89,8 +85,15 @@ class GroupRunner:
         """The group's own figures and arrays. State carries over, unless it is the first."""
         started, routine = time.perf_counter(), self.plan.routine(self.keep_tensors)
         run, values = Run(inferences=len(group), cells=self._cells), dict(group.values)
-        outputs = self._follow(routine, values, group, run, self.plan.quantizers(group))
-        run.outputs = [group.arranged(y) for y in outputs]
+        ledger = Ledger()
+        for step in self.plan.quantizers(group):
+            run.layers += self._step(step, values, group, run, self.keep_tensors)
+        run.outputs = list(map(group.arranged, self._follow(routine, values, group, run, ledger)))
+        run.layers += ledger.close(routine.rows)
+        for layer in run.layers if self.engine else ():
+            layer.find_utilization(self._cells)
+        if self._examiner:
+            self._examiner.report(run)
         run.seconds += time.perf_counter() - started
         return run
 
@@ -100,31 +103,51 @@ class GroupRunner:
         values: dict[int, Array],
         group: InferenceGroup,
         run: Run,
-        first: Sequence[PlanStep] = (),
+        ledger: Ledger,
     ) -> list[Array]:
         """The routine's outputs. `values` are the tensors at hand, and it uses them up."""
-        for index, constant in routine.constants.items():
-            values[index] = np.broadcast_to(constant, (run.inferences, *constant.shape))
-        for step in (*first, *routine.steps):
-            operands, layer = [values[index] for index in step.reads], Layer(*step.heading)
-            run.layers.append(layer)
-            try:
-                if step.runtime:
-                    written = self._in_runtime(step.runtime, operands, layer, group, run)
-                elif step.bodies:
-                    written = self._in_bodies(step, operands, values, group, run)
-                else:
-                    written = self._in_qmac(step, operands, layer, group, run)
-            except InputError as error:
-                raise InputError(f"{step.node}: {error}") from error
-            layer.shape = written[0].shape[1:] if written else ()
-            for index in step.spent:
-                del values[index]
-            for position, index in step.writes:
-                values[index] = written[position]
-                if self.keep_tensors:
-                    run.tensors[index] = group.arranged(written[position])
+        for index, x in routine.constants.items():
+            many = run.inferences > 1
+            values[index] = np.broadcast_to(x, (run.inferences, *x.shape[1:])) if many else x
+        place, examine = 0, self._examiner.examine if self._examiner else None
+        while place < len(routine.steps):
+            replay = None if self.engine else routine.replay_at(place, values, group.on_engine)
+            if replay and (tally := replay.run(values, examine)) is not None:
+                ledger.add_tally(replay, tally)
+                for index in replay.kept:
+                    run.tensors[index] = group.arranged(values[index])
+                place += len(replay.steps)
+            else:
+                step = routine.steps[place]
+                ledger.add(self._step(step, values, group, run, routine.keeps_tensors))
+                place += 1
         return [values[index] for index in routine.outputs]
+
+    def _step(
+        self, step: PlanStep, values: dict[int, Array], group: InferenceGroup, run: Run, keep: bool
+    ) -> list[Layer]:
+        """Take `values` past it in the usual way. It gives its row, and those of its bodies."""
+        operands, layer, inner = [values[i] for i in step.reads], Layer(*step.heading), Ledger()
+        try:
+            if step.runtime:
+                written = self._in_runtime(step.runtime, operands, layer, group, run)
+            elif step.bodies:
+                written = self._in_bodies(step, operands, values, group, run, inner)
+            else:
+                written = self._in_qmac(step, operands, layer, group, run)
+        except InputError as error:
+            raise InputError(f"{step.node}: {error}") from error
+        layer.shape = written[0].shape[1:] if written else ()
+        for index in step.spent:
+            del values[index]
+        for position, index in step.writes:
+            values[index] = written[position]
+            if keep:
+                run.tensors[index] = group.arranged(written[position])
+        layers = [layer, *inner.close(step.inner)]
+        if not self.engine:
+            step.remember(operands, group.on_engine, written, layers)
+        return layers
 
     def _in_bodies(
         self,
@@ -133,59 +156,31 @@ class GroupRunner:
         values: dict[int, Array],
         group: InferenceGroup,
         run: Run,
+        ledger: Ledger,
     ) -> Sequence[Array]:
-        """A layer of a body has one row, for all the times that it runs."""
         assert run.inferences == 1
-        totals = [Run() for _ in step.bodies]
 
         def run_body(number: int, given: Sequence[Array]) -> list[Array]:
-            body, once = step.bodies[number], Run(inferences=1, cells=self._cells)
-            outputs = self._follow(
-                body, values | dict(zip(body.inputs, given, strict=True)), group, once
-            )
-            totals[number].include(once)
-            if not step.operator.repeats:
-                run.tensors |= once.tensors
-            return outputs
+            body, visible = step.bodies[number], values.copy()
+            visible.update(zip(body.inputs, given, strict=True))
+            return self._follow(body, visible, group, run, ledger)
 
         written: Sequence[Array] = step.operator.run(run_body, *operands)
-        for body, total in zip(step.bodies, totals, strict=True):
-            run.layers += total.layers or body.idle_layers()
-            run.include_findings(total)
         return written
 
     def _in_qmac(
         self, step: PlanStep, operands: list[Array], layer: Layer, group: InferenceGroup, run: Run
     ) -> Sequence[Array]:
-        # Only the shapes decide the MACs, and the calls that an engine would get.
-        case, known = (group.on_engine, [x.shape for x in operands]), step.precedent
-        computed = calls = None
-        if known and known.case == case and not self.engine:
-            if not known.repeated and loops():
-                known.shortcut, known.repeated = step.operator.shortcut(*operands), True
-            if known.shortcut:
-                computed = known.shortcut(*operands)
-        if not computed:
-            with unbuffered():
-                computed, calls = self._call_by_call(step.operator, operands, layer, group, run)
-            if not (known and known.case == case):
-                macs = sum(o.macs(x[0].shape) for o, x in calls if isinstance(o, MacLayer))
-                work = work_of(step.operator, operands, calls, group.on_engine)
-                known = step.precedent = Precedent(case, macs, work)
-
-        assert known
-        y, layer.overflowed, layer.acc_overflowed, others = computed
-        layer.macs, layer.work = known.macs, known.work
-        if self.engine:
-            layer.find_utilization(self._cells)
-        if self.find_acc_bits and layer.macs:
-            started = time.perf_counter()
-            with unbuffered():
-                self._examine_sums(
-                    step.node, layer, calls or expand(step.operator, operands).calls, run
-                )
-            run.seconds -= time.perf_counter() - started
-        return (y, *others) if others else (y,)
+        with unbuffered():
+            computed, calls = self._call_by_call(step.operator, operands, layer, group, run)
+        if (known := step.precedent) and known.covers(operands, group.on_engine):
+            layer.macs, layer.work = known.layers[0].macs, known.layers[0].work
+        else:
+            layer.macs = sum(o.macs(x[0].shape) for o, x in calls if isinstance(o, MacLayer))
+            layer.work = work_of(step.operator, operands, calls, group.on_engine)
+        if self._examiner and layer.macs:
+            self._examiner.examine(step.node, operands, calls)
+        return computed
 
     def _in_runtime(
         self,
@@ -199,7 +194,7 @@ class GroupRunner:
         if group.first == 0:
             step.reset()
             if step.caveat:
-                run.differences.append(step.caveat)
+                run.include_differences([step.caveat])
         if run.inferences == 1:
             return [y[None] for y in step.run(*[x[0, ...] for x in operands])]
         results = [step.run(*[x[i, ...] for x in operands]) for i in range(run.inferences)]
@@ -207,13 +202,13 @@ class GroupRunner:
 
     def _call_by_call(
         self, operator: Any, operands: list[Array], layer: Layer, group: InferenceGroup, run: Run
-    ) -> tuple[Computed, list[Call]]:
-        """The usual way, in which an engine's output takes the place of the model's."""
+    ) -> tuple[Sequence[Array], list[Call]]:
+        """Its outputs and its calls. An engine's output takes the place of the model's."""
         calls, assemble = expansion = expand(operator, operands)
         model = [called.compute(*given) for called, given in calls]
         for called, given in calls:
             for text in called.differences(*given):
-                run.differences.append(f"Layer {layer.index} ({layer.operator}): {text}")
+                run.include_differences([f"Layer {layer.index} ({layer.operator}): {text}"])
         y = expected = assemble([computed.values for computed in model])
         done = offload(self.engine, calls, model) if self.engine else None
         for part in done.results if done else model:
@@ -225,30 +220,7 @@ class GroupRunner:
                 figures = [n for part in done.results if (n := getattr(part, name)) is not None]
                 setattr(layer, name, sum(figures) if figures else None)
             y = assemble([part.y for part in done.results])
-            mismatch = compare(layer, group, expansion, model, done, (expected, y))
-            run.mismatch = run.mismatch or mismatch
+            run.include_mismatch(compare(layer, group, expansion, model, done, (expected, y)))
             run.checked += y.size
             y = y.astype(expected.dtype, copy=False)
-        others = model[0].others if model else ()
-        return Computed(y, layer.overflowed, layer.acc_overflowed, others), calls
-
-    def _examine_sums(self, node: Node, layer: Layer, calls: list[Call], run: Run) -> None:
-        """What takes a second look at every term: the bits needed, and sums of pairs."""
-        for operator, operands in calls:
-            if isinstance(operator, MacLayer):
-                [x] = operands
-                bits = operator.needed_bits(x, self._bits_so_far.get(node, 1))
-                layer.acc_bits_needed = self._bits_so_far[node] = bits
-                layer.acc_bits_safe = max(layer.acc_bits_safe or 0, operator.safe_bits(x))
-                if not self._pair_sums_found and x.dtype != operator.w.dtype:
-                    found = _pair_sum_differences(operator, x, self.plan.settings.profile)
-                    run.differences += found
-                    self._pair_sums_found = bool(found)
-
-
-def _pair_sum_differences(layer: MacLayer, x: Array, profile: Profile) -> list[str]:
-    lowered = None if isinstance(layer, Depthwise) else lower(layer, x, None)
-    if not (lowered and isinstance(job := lowered.job, MatmulJob)):
-        return []
-    parts = job.parts() if isinstance(job, GroupedMatmul) else [job]
-    return sentences(set().union(*(operand_differences(p.x, p.w, profile) for p in parts)))
+        return (y, *(model[0].others if model else ())), calls

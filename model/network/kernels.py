@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..accumulation import accumulate
-from ..arrays import BLOCK, Array, unbuffered
+from ..arrays import BLOCK, Array
 from ..fast import EXACT_IN_FLOAT32, BlockRequantizer, needed_bits, sum_products
 from ..formats import INT32, Format
 from ..headroom import extreme_sums, width_of
 from ..overflow import Flagged
 from .compiled import loops, short_loops
 from .compiled_sums import CompiledSums
-from .operators import Computed, Shortcut, count
+from .operators import count
+from .tape import AtOnce, Tape
 from .windows import Window
 
 if TYPE_CHECKING:
@@ -75,8 +76,8 @@ class Kernel:
         self._type, zero_point = type, int(layer.x_zero_point)
         most = _LARGEST_CODE * layer.weights.heaviest + np.abs(layer.bias, dtype=np.int64).max()
         self._bits_at_any_zero_point = int(most).bit_length() + 1
-        self._safe_at_any_zero_point = self._bits_at_any_zero_point <= self._format.bits
-        self._safe = self._safe_at_any_zero_point or self.safe_bits <= self._format.bits
+        bits = self._format.bits
+        self._safe = self._bits_at_any_zero_point <= bits or self.safe_bits <= bits
         # Exact sums take the codes as they are, and the bias makes up for their zero point.
         self._offset = (self._bias - zero_point * layer.weights.totals).astype(np.int32)
         bias = self._offset if self._safe else 0
@@ -100,7 +101,7 @@ class Kernel:
 
     def for_zero_point(self, layer: MacLayer) -> Kernel | None:
         """This kernel for a `layer` that differs only in x's zero point, if little else changes."""
-        if self._requantizer or not self._safe_at_any_zero_point:
+        if self._requantizer or self._bits_at_any_zero_point > self._format.bits:
             return None
         kernel, zero_point = object.__new__(Kernel), int(layer.x_zero_point)
         vars(kernel).update(
@@ -140,12 +141,7 @@ class Kernel:
             acc_overflowed = sum(count(block.overflowed) for block in bounded)
             sums: Iterable[Array] = (block.values for block in bounded)
         elif fast and self._compilable:
-            compiled = self._compiled
-            if self._requantizer and len(images) <= compiled.in_one_block:  # the usual, kept short
-                acc = compiled.of_block(self._way, images)
-                y = np.empty(len(acc), self._y_type)
-                return y, fast.requantize_rows(acc, *self._requantizer.constants, y), 0
-            sums = (compiled.of_block(self._way, *block) for block in compiled.blocks(images))
+            return self._in_loops(at_once := AtOnce(), images), at_once.overflowed, 0
         elif self._pointwise:
             sums = self._pointwise_sums(images.reshape(-1, len(self._w)))
         else:
@@ -155,7 +151,8 @@ class Kernel:
         for acc in sums:
             block, done = y[done : done + acc.size], done + acc.size
             if self._requantizer and fast:
-                overflowed += fast.requantize_rows(acc.ravel(), *self._requantizer.constants, block)
+                constants = self._requantizer.constants
+                overflowed += fast.requantize_rows(acc.ravel(), *constants, block, None)
             elif self._requantizer:
                 codes, more = self._requantizer.counted(acc, compiled=False)
                 block[:], overflowed = codes.ravel(), overflowed + more
@@ -164,31 +161,22 @@ class Kernel:
                 np.add(rows, self._offset if self._safe else 0, out=block.reshape(rows.shape))
         return y, overflowed, acc_overflowed
 
-    def shortcut(self, images: Array, shape: tuple[int, ...]) -> Shortcut:
-        """For as many `images`, in any shape. `shape` is the output's."""
-        given, way, requantizer = images.shape, self._way, self._requantizer
+    def record(self, tape: Tape, images: Array) -> Array | None:
+        """The output's elements."""
+        return self._in_loops(tape, images) if self._safe and self._compilable else None
 
-        def in_blocks(x: Array) -> Computed:
-            with unbuffered():
-                y, overflowed, acc_overflowed = self(x.reshape(given))
-            return Computed(y.reshape(shape), overflowed, acc_overflowed)
-
-        if not (self._safe and self._compilable and len(images) <= self._compiled.in_one_block):
-            return in_blocks
-        of_block = self._compiled.of_block
-
-        def raw(x: Array) -> Computed:
-            return Computed(np.asarray(of_block(way, x.reshape(given)), np.int32).reshape(shape))
-
-        if not requantizer:
-            return in_blocks if self._offset.any() else raw
-        requantize, constants = loops().requantize_rows, requantizer.constants
-
-        def requantized(x: Array) -> Computed:
-            sums, y = of_block(way, x.reshape(given)), np.empty(shape, self._y_type)
-            return Computed(y, requantize(sums, *constants, y.ravel()))
-
-        return requantized
+    def _in_loops(self, tape: Tape, images: Array) -> Array:
+        y, done = np.empty(len(images) * self._size, self._y_type), 0
+        for acc in self.compiled.sums(tape, self._way, images):
+            block, done = y[done : done + len(acc)], done + len(acc)
+            if self._requantizer:
+                tape.count(loops().requantize_rows, acc, *self._requantizer.constants, block, None)
+            elif (len(acc), acc.dtype) == (len(y), y.dtype) and not self._offset.any():
+                return acc
+            else:
+                rows = (each.reshape(-1, len(self._offset)) for each in (acc, block))
+                tape.do(loops().add_to_rows, self._offset, *rows)
+        return y
 
     def needed_bits(self, images: Array, at_least: int) -> int:
         if at_least >= self._ample_bits:
@@ -197,7 +185,7 @@ class Kernel:
         rows = len(images) * self._outputs[0] * self._outputs[1]
         fits = _LARGEST_CODE * self._layer.weights.heaviest <= INT32.qmax and rows >= _FEW_ROWS
         if loops() and fits and self._compilable:
-            return max(at_least, self._compiled.needed_bits(self._way, images, self._bias))
+            return max(at_least, self.compiled.needed_bits(self._way, images, self._bias))
         walks = loops() and self._groups == 1 and len(self._bias) >= _MANY_CHANNELS
         find = short_loops().needed_bits if walks else needed_bits
         for windows in self._blocks(images):
@@ -254,7 +242,7 @@ class Kernel:
             yield _product(x[first : first + step].astype(np.float32), self._w, stretch)
 
     @cached_property
-    def _compiled(self) -> CompiledSums:
+    def compiled(self) -> CompiledSums:
         """It is kept with the weights, which copies of the layer share."""
         known, shapes = self._layer.weights.compiled, (self._window, self.image, self._multiplier)
         if shapes not in known:

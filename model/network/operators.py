@@ -6,12 +6,16 @@ Tensors go through with one more axis, in front, which counts the inferences.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError
+from .tape import Tape
+
+if TYPE_CHECKING:
+    from .graph import Body
 
 
 class Computed(NamedTuple):
@@ -24,18 +28,18 @@ class Computed(NamedTuple):
     """The further outputs of an operator that has several."""
 
 
-Shortcut = Callable[..., Computed | None]
-"""The model's answer for operands of known shapes and types, with all that those decide settled.
-
-On small tensors that is most of the work. It gives None for values that need the usual way.
-"""
+Recorded = Sequence[Array] | None
+"""The arrays that a tape fills with an operator's outputs, or None if it cannot."""
 
 
 class OwnArithmetic:
     """What qmac computes itself: an `Operator` or a `Composite`."""
 
-    def shortcut(self, *operands: Array) -> Shortcut | None:
-        """For operands like these, which have been the usual way once and so are known to suit."""
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
+        """For operands of shapes that have been the usual way once, and so are known to suit.
+
+        It must not read their values, nor copy them other than on the tape.
+        """
         return None
 
 
@@ -87,6 +91,10 @@ class ControlFlow(Composite):
     @abstractmethod
     def run(self, run_body: BodyRunner, *operands: Array) -> Sequence[Array]: ...
 
+    def record_bodies(self, tape: Tape, bodies: Sequence[Body], *operands: Array) -> Recorded:
+        """As `record`, with calls that stand in for all runs of its bodies."""
+        return None
+
     def expand(self, *operands: Array) -> Expansion:
         raise InputError("a branch or a loop cannot be laid out ahead of its run")
 
@@ -111,6 +119,10 @@ class RuntimeStep(ABC):
     @abstractmethod
     def run(self, *operands: Array) -> list[Array]:
         """The outputs of one inference. These arrays have no axis that counts inferences."""
+
+    def record(self, tape: Tape, operands: Sequence[Array], outputs: Sequence[Array]) -> bool:
+        """Have the tape fill `outputs`, if it can. These arrays do count inferences."""
+        return False
 
     def reset(self) -> None:  # noqa: B027 (most steps have no state)
         """Forget all earlier inferences."""

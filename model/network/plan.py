@@ -68,7 +68,7 @@ class Plan:
             if keep_tensors != self.settings.keep_tensors and not self.network.static:
                 with blaming(self.network.name):
                     body = self._whole(replace(self.settings, keep_tensors=keep_tensors))
-            self._routines[keep_tensors] = Routine(body)
+            self._routines[keep_tensors] = Routine(body, keep_tensors)
         return self._routines[keep_tensors]
 
     def quantizers(self, group: InferenceGroup) -> list[PlanStep]:

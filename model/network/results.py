@@ -58,6 +58,16 @@ class Layer:
         more = {calls: self.work.get(calls, 0) + times for calls, times in other.work.items()}
         self.work = self.work | more  # not in place, since the plan keeps the first for later runs
 
+    def repeated(self, times: int) -> Layer:
+        """What holds for any values of the same shapes, so many times over."""
+        layer = Layer(
+            self.index, self.operator, self.tensor, self.name, self.shape, self.on, work=self.work
+        )
+        layer.macs = self.macs * times
+        if times > 1:
+            layer.work = {calls: count * times for calls, count in self.work.items()}
+        return layer
+
     def find_utilization(self, cells: int | None) -> None:
         busy = self.macs and self.cycles and cells
         self.utilization = self.macs / (self.cycles * cells) if busy else None  # type: ignore[operator]
@@ -128,13 +138,15 @@ class Run:
                 layer.find_utilization(other.cells)
         else:
             self.layers, self.cells = other.layers, other.cells
-        self.include_findings(other)
-        self.inferences += other.inferences
-
-    def include_findings(self, other: Run) -> None:
-        """Add the figures that belong to no layer."""
-        found = filter(None, (self.mismatch, other.mismatch))
-        self.mismatch = min(found, key=lambda m: (m.layer, m.element), default=None)
-        self.differences = list(dict.fromkeys(self.differences + other.differences))
+        self.include_mismatch(other.mismatch)
+        self.include_differences(other.differences)
         self.seconds += other.seconds
         self.checked += other.checked
+        self.inferences += other.inferences
+
+    def include_mismatch(self, mismatch: LayerMismatch | None) -> None:
+        found = filter(None, (self.mismatch, mismatch))
+        self.mismatch = min(found, key=lambda m: (m.layer, m.element), default=None)
+
+    def include_differences(self, sentences: list[str]) -> None:
+        self.differences = list(dict.fromkeys(self.differences + sentences))

@@ -65,8 +65,6 @@ def run_plan(
         whole.include(part)
         outputs.append(part.outputs)
         tensors.append(part.tensors)
-    if whole.differences:
-        whole.differences = list(dict.fromkeys(whole.differences))
     whole.outputs = [end_to_end(list(parts)) for parts in zip(*outputs, strict=True)]
     of_all = [index for index in tensors[0] if all(index in part for part in tensors)]
     whole.tensors = {i: end_to_end([part.pop(i) for part in tensors]) for i in of_all}

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from ...errors import InputError
 from ...fast import EXACT_IN_FLOAT32, BlockRequantizer
 from ...formats import Format, Overflow
 from ...requantization import Requantization
-from ..compiled import SMALL, flat, shortcut_loops
-from ..operators import Call, Composite, Computed, Expansion, Operator, Shortcut, expand, joined
+from ..compiled import loops, tape_loops
+from ..operators import Call, Composite, Expansion, Operator, Recorded, expand, joined
+from ..tape import Tape
 from ..windows import Slide, Window, as_images
 from .elementwise import every_code
 from .mac_layers import Convolution, MatMul, scales_up
 
 _LARGEST_PRODUCT = 255 * 255  # of two codes less their zero points
+_FEW_MACS = 1 << 13  # a plain loop is done with these before BLAS has started
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +100,7 @@ class BatchMatMul(Composite):
         calls = [Call(self.by(w[at]), (x[at][None],)) for at in np.ndindex(batch)]
         return Expansion(calls, lambda y: np.concatenate(y).reshape(*batch, *y[0].shape[1:]))
 
-    def shortcut(self, *operands: Array) -> Shortcut | None:
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
         """All matrices at once, if no sum can overflow."""
         x, w = operands
         largest = _LARGEST_PRODUCT * x.shape[-1]
@@ -106,31 +108,26 @@ class BatchMatMul(Composite):
             return None
         if largest > Format(self.acc_bits).qmax:
             return None
-        exact = np.float32 if largest <= EXACT_IN_FLOAT32 else np.float64
-        sums_of = self._sums_in_a_loop(x, w) or partial(self._sums_by_blas, exact)
+        batch = np.broadcast_shapes(x.shape[:-2], w.shape[:-2])
+        sums = np.empty((*batch, x.shape[-2], w.shape[-1]), np.int32)
+        plain = x.shape[:-2] == w.shape[:-2] and not np.ndim(self.w_zero_point)
+        if plain and x.size * w.shape[-1] <= _FEW_MACS:
+            codes = (tape.flat(each).view(np.uint8) for each in (x, w))
+            tables = _centred(x.dtype, self.x_zero_point), _centred(w.dtype, self.w_zero_point)
+            tape.do(tape_loops().stacked_sums, *codes, *tables, sums.reshape(-1, *sums.shape[-2:]))
+        else:
+            exact = np.float32 if largest <= EXACT_IN_FLOAT32 else np.float64
+            tape.do(self._sums_by_blas, exact, x, w, sums)
         if not self.output:
-            return lambda x, w: Computed(sums_of(x, w))
-        requantizer = BlockRequantizer(self.output)
-        return lambda x, w: Computed(*requantizer.counted(sums_of(x, w), compiled=True))
+            return [sums]
+        y = np.empty(sums.shape, self.output.format.dtype)
+        constants = BlockRequantizer(self.output).constants
+        tape.count(loops().requantize_rows, sums.ravel(), *constants, y.ravel(), None)
+        return [y]
 
-    def _sums_by_blas(self, exact: type, x: Array, w: Array) -> Array:
+    def _sums_by_blas(self, exact: type, x: Array, w: Array, sums: Array) -> None:
         x = np.subtract(x, self.x_zero_point, dtype=exact)
-        return np.asarray(x @ np.subtract(w, self.w_zero_point, dtype=exact), np.int32, "C")
-
-    def _sums_in_a_loop(self, x: Array, w: Array) -> Callable[[Array, Array], Array] | None:
-        shape = (*x.shape[:-1], w.shape[-1])
-        if x.size * shape[-1] > SMALL or x.shape[:-2] != w.shape[:-2] or np.ndim(self.w_zero_point):
-            return None
-        centred_x = every_code(x.dtype).astype(np.int32) - int(self.x_zero_point)
-        centred_w = every_code(w.dtype).astype(np.int32) - int(self.w_zero_point)
-        stacked_sums, stack = shortcut_loops().stacked_sums, (-1, *shape[-2:])
-
-        def sums_of(x: Array, w: Array) -> Array:
-            sums, x, w = np.zeros(shape, np.int32), flat(x).view(np.uint8), flat(w).view(np.uint8)
-            stacked_sums(x, w, centred_x, centred_w, sums.reshape(stack))
-            return sums
-
-        return sums_of
+        sums[...] = x @ np.subtract(w, self.w_zero_point, dtype=exact)
 
     def by(self, w: Array) -> MatMul:
         """The product with one matrix, which is (K, N)."""
@@ -144,6 +141,10 @@ class BatchMatMul(Composite):
             w_varies=not self.constant_w,
             x_zero_point_varies=self.x_zero_point_varies,
         )
+
+
+def _centred(type: np.dtype[Any], zero_point: Array | int) -> Array:
+    return every_code(type).astype(np.int32) - int(zero_point)
 
 
 @dataclass(frozen=True, eq=False)

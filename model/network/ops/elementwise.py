@@ -1,6 +1,7 @@
 """Operators that work element by element. Those on codes become tables of every answer."""
 
 from abc import abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,8 +16,9 @@ from ...overflow import Flagged
 from ...profiles import Profile
 from ...quantization import Quantization
 from ...requantization import Requantization, requantize, rescale
-from ..compiled import flat, loops, short_loops, shortcut_loops
-from ..operators import Computed, Operator, Shortcut, count
+from ..compiled import loops, tape_loops
+from ..operators import Computed, Operator, Recorded, count
+from ..tape import AtOnce, OffTapeError, Tape
 
 
 def every_code(type: Any) -> Array:
@@ -50,27 +52,23 @@ class Quantize(Operator):
 
     def compute(self, *operands: Array) -> Computed:
         [x] = operands
-        if loops() and (in_loop := self.shortcut(x)) and (computed := in_loop(x)):
-            return computed
+        if not x.size:
+            return Computed(np.empty(x.shape, self.quantization.format.dtype))
+        with suppress(OffTapeError):
+            if loops() and (codes := self.record(at_once := AtOnce(), x)):
+                return Computed(codes[0], at_once.overflowed)
         result = self.job(x).compute()
         return Computed(result.y, count(result.overflowed))
 
-    def shortcut(self, *operands: Array) -> Shortcut | None:
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
         [x], q = operands, self.quantization
-        if not (self._has_loop and x.dtype == np.float32 and x.size):
+        if not (self._has_loop and x.dtype == np.float32):
             return None
         constants = q.scale.flatten(), q.zero_point.astype(np.float32).reshape(-1), q.format.qmin
-        rows, type = (q.scale.size, x.size // q.scale.size), np.dtype(q.format.dtype)
-        quantize_rows = short_loops().quantize_rows
-
-        def compute(x: Array) -> Computed | None:
-            reals, codes = flat(x), np.empty(rows, np.uint8)
-            overflowed = quantize_rows(reals.reshape(rows), *constants, codes)
-            if overflowed and shortcut_loops().has_nan(reals):  # which `differences` must tell of
-                return None
-            return Computed(codes.view(type).reshape(x.shape), overflowed)
-
-        return compute
+        reals = tape.in_order(x).reshape(q.scale.size, -1)
+        codes = np.empty(reals.shape, np.uint8)
+        tape.count(tape_loops().quantize_numbers, reals, *constants, codes)
+        return [codes.view(q.format.dtype).reshape(x.shape)]
 
     @property
     def _has_loop(self) -> bool:
@@ -111,15 +109,23 @@ class Pairwise(Operator):
 
     def compute(self, *operands: Array) -> Computed:
         a, b = operands
+        if loops() and (y := self.record(at_once := AtOnce(), a, b)):
+            return Computed(y[0], at_once.overflowed)
         values, overflowed = self._table(a.dtype, b.dtype)
-        if a.shape == b.shape and values.itemsize == 1 and (fast := loops()):
-            y = np.empty(a.shape, values.dtype)
-            bytes_ = (x.ravel().view(np.uint8) for x in (a, b, values, overflowed, y))
-            return Computed(y, fast.look_up_pairs(*bytes_))
         a, b = same_rank(a, b)
         row = a.view(np.uint8).astype(np.uint16)
         row <<= 8
         return _look_up(values, overflowed, (row | b.view(np.uint8)).astype(np.intp))
+
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
+        a, b = operands
+        values, overflowed = self._table(a.dtype, b.dtype)
+        if a.shape != b.shape or values.itemsize > 1:
+            return None
+        y = np.empty(a.shape, values.dtype)
+        bytes_ = (tape.flat(x).view(np.uint8) for x in (a, b, values, overflowed, y))
+        tape.count(loops().look_up_pairs, *bytes_)
+        return [y]
 
     def _table(self, *types: Any) -> Flagged:
         if types not in self._tables:

@@ -19,7 +19,8 @@ from ...formats import MULTIPLIER_BITS, Overflow
 from ...headroom import width_of
 from ...requantization import Requantization
 from ..kernels import Kernel, Weights
-from ..operators import Computed, Operator, Shortcut
+from ..operators import Computed, Operator, Recorded
+from ..tape import Tape
 from ..windows import Window
 
 _FEW_MACS = 1 << 19
@@ -88,12 +89,13 @@ class MacLayer(Operator):
         shape = x.shape[: -self._axes] + kernel.shape
         return Computed(y.reshape(shape), overflowed, acc_overflowed)
 
-    def shortcut(self, *operands: Array) -> Shortcut | None:
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
         [x] = operands
-        if self._scales_up:
-            return None
         kernel, images = self._kernel(x)
-        return kernel.shortcut(images, self.output_shape(x.shape))
+        if not np.may_share_memory(images, x):
+            images = tape.in_order(x).reshape(images.shape)
+        y = None if self._scales_up else kernel.record(tape, images)
+        return None if y is None else [y.reshape(self.output_shape(x.shape))]
 
     def prepare(self, *operands: Array) -> None:
         self._kernel(*operands)
@@ -150,6 +152,10 @@ class MatMul(MacLayer):
             raise InputError(f"rows of {shape[-1]} do not suit weights of shape {self.w.shape}")
         return (*shape[:-1], self.channels)
 
+    def packed(self, x: Array) -> tuple[Array, Array, int]:
+        """The weights as the compiled `convolution_sums` takes them, for rows like those of `x`."""
+        return self._kernel(x)[0].compiled.packed
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SlidingLayer(MacLayer):
@@ -181,16 +187,16 @@ class Convolution(SlidingLayer):
     def inputs(self) -> int:
         return int(self.w.shape[2]) * self.groups
 
-    def shortcut(self, *operands: Array) -> Shortcut | None:
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
         """A small layer is quicker as one group, in which the other groups' inputs weigh 0."""
         if self.groups == 1 or self.macs(operands[0].shape) * self.groups > _FEW_MACS:
-            return super().shortcut(*operands)
+            return super().record(tape, *operands)
         input_group, output_group = (
             np.arange(size) * self.groups // size for size in (self.inputs, self.channels)
         )
         zero = np.asarray(self.w_zero_point, self.w.dtype)
         w = np.where(input_group[:, None] == output_group, np.tile(self.w, (self.groups, 1)), zero)
-        return replace(self, w=w, groups=1).shortcut(*operands)
+        return replace(self, w=w, groups=1).record(tape, *operands)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

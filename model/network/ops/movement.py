@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array
-from ..operators import Computed, Operator
+from ..operators import Computed, Operator, Recorded
+from ..tape import Tape
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +17,9 @@ class Reshape(Operator):
     def compute(self, *operands: Array) -> Computed:
         [x] = operands
         return Computed(x.reshape(len(x), *self.shape))
+
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
+        return [self.compute(tape.in_order(*operands)).values]
 
 
 @dataclass(frozen=True, eq=False)

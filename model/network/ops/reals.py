@@ -10,8 +10,9 @@ from ...fast.calibration import calibrate_rows
 from ...formats import Overflow
 from ...profiles import Profile
 from ...quantization import Quantization, dequantize
-from ..compiled import SMALL, flat, shortcut_loops
-from ..operators import Call, Composite, Computed, Expansion, Operator, Shortcut
+from ..compiled import tape_loops
+from ..operators import Call, Composite, Computed, Expansion, Operator, Recorded
+from ..tape import Tape, repeating_part
 from .elementwise import Quantize, every_code
 
 
@@ -27,23 +28,22 @@ class DynamicQuantize(Composite):
 
     def expand(self, *operands: Array) -> Expansion:
         [x] = operands
-        found = calibrate_rows(x, "its input")
+        found = calibrate_rows(x if x.size else np.zeros((len(x), 1), x.dtype), "its input")
         return Expansion([Call(_Calibrated(found, self.profile, self.overflow), (x,))])
 
-    def shortcut(self, *operands: Array) -> Shortcut | None:
+    @property
+    def has_loop(self) -> bool:
+        return self.profile.name == "onnxruntime" and self.overflow is Overflow.SATURATE
+
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
         [x] = operands
-        usual = self.profile.name == "onnxruntime" and self.overflow is Overflow.SATURATE
-        if not (usual and 0 < x[0].size <= SMALL):
+        if not self.has_loop:
             return None
-        quantize = shortcut_loops().quantize_dynamically
-
-        def compute(x: Array) -> Computed | None:
-            found = np.empty(len(x), np.float32), np.empty(len(x), np.uint8)
-            codes = np.empty(x.shape, np.uint8)
-            overflowed = quantize(flat(x), *found, codes.ravel())
-            return Computed(codes, overflowed, 0, found) if overflowed >= 0 else None
-
-        return compute
+        rows = tape.in_order(x).reshape(len(x), -1)
+        found = np.empty(len(x), np.float32), np.empty(len(x), np.uint8)
+        codes = np.empty(rows.shape, np.uint8)
+        tape.count(tape_loops().quantize_dynamically, rows, *found, codes)
+        return [codes.reshape(x.shape), *found]
 
 
 class _Calibrated(Quantize):
@@ -82,26 +82,27 @@ class ScaleSums(Operator):
             raise InputError(f"its scales or bias do not suit shape {sums.shape[1:]}") from error
         return Computed(y)
 
-    def shortcut(self, *operands: Array) -> Shortcut | None:
-        """For dynamic quantization, in which one Sx for each inference is the other operand."""
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
+        """For one Sx in each inference, with Sw and the bias as constants."""
         sums, *given = operands
-        if [x.size for x in given] != [len(sums)] or self.factors[0] is not None:
+        x_scale = self.factors[0]
+        if given and (x_scale is not None or [x.size for x in given] != [len(sums)]):
             return None
-        if self.alpha != 1 or not 0 < sums[0].size <= SMALL:
+        if self.alpha != 1 or (x_scale is not None and x_scale.size > 1):
             return None
+        x_scale = tape.flat(*given) if x_scale is None else x_scale.flatten()
+        y, rows = np.empty(sums.shape, np.float32), self.rows(sums.shape[1:])
+        tape.do(tape_loops().scale_sums, tape.flat(sums), x_scale, rows, y.ravel())
+        return [y]
+
+    def rows(self, shape: tuple[int, ...]) -> Array:
+        """Sw and the bias, as they repeat along sums of this shape."""
         no_bias = np.float32(-0.0)  # the one number that changes none to which it is added
-        w_scale, bias = (
-            np.broadcast_to(self._aligned(np.asarray(f)[None], sums.ndim), sums[:1].shape).flatten()
-            for f in (*self.factors, no_bias)[1:3]
-        )
-        scale_sums = shortcut_loops().scale_sums
-
-        def compute(sums: Array, x_scale: Array) -> Computed:
-            y = np.empty(sums.shape, np.float32)
-            scale_sums(flat(sums), flat(x_scale), w_scale, bias, y.ravel())
-            return Computed(y)
-
-        return compute
+        both = [
+            np.broadcast_to(self._aligned(np.asarray(factor)[None], 1 + len(shape)), (1, *shape))
+            for factor in (*self.factors, no_bias)[1:3]
+        ]
+        return repeating_part(np.stack(both))
 
     def _aligned(self, factor: Array, rank: int) -> Array:
         if self.channels_first:
@@ -119,9 +120,11 @@ class Dequantize(Operator):
         [q] = operands
         return Computed(dequantize(q, self.quantization))
 
-    def shortcut(self, *operands: Array) -> Shortcut | None:
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
         [q], scale, zero_point = operands, self.quantization.scale, self.quantization.zero_point
-        if q.itemsize > 1 or not 0 < q[0].size <= SMALL or scale.ndim or zero_point.ndim:
+        if q.itemsize > 1 or scale.ndim or zero_point.ndim:
             return None
         table = dequantize(every_code(q.dtype), self.quantization)
-        return lambda q: Computed(table.take(q))  # a negative code counts from the end
+        y = np.empty(q.shape, table.dtype)
+        tape.do(tape_loops().look_up, table, tape.flat(q).view(np.uint8), y.ravel())
+        return [y]

@@ -5,6 +5,8 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from qmac.model.network import parse_network, run_network
+from qmac.model.network.samples import suited
+from tests.model.network.replaying import require_replay_to_agree
 
 
 def reference_kernels(file):
@@ -81,4 +83,7 @@ def require_match(profile, file, inputs=None, on="model"):
     for ours, expected in zip(run.outputs, map(np.stack, theirs), strict=True):
         assert ours.size == expected.size
         np.testing.assert_array_equal(ours.reshape(expected.shape), expected, strict=True)
+    require_replay_to_agree(
+        suited(network, inputs if len(inputs) > 1 else inputs[0]), inputs, profile=profile
+    )
     return run

@@ -5,13 +5,26 @@ arithmetic is taken apart again, so that its accumulators are a tensor of their 
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 from ...graph import CODE_TYPES
-from .protos import MICROSOFT, attributes, graphs_in, inputs, kinds, reads, type_name, writers
+from .lstm import take_apart
+from .protos import (
+    MICROSOFT,
+    attributes,
+    graphs_in,
+    inputs,
+    kinds,
+    reads,
+    type_name,
+    writers,
+    writes,
+)
+from .rewriting import NodeWriter
 
 OURS = "qmac"
 PRODUCTS = ("ConvInteger", "MatMulInteger", "QGemm", "QLinearConv", "QLinearMatMul")
@@ -64,9 +77,10 @@ class Claimer:
             if quantizes or not self.rounded.isdisjoint(node.output):
                 self.rounded.update(reads(node))
 
-    def nodes(self) -> list[NodeProto]:
+    def nodes(self, lstms_apart: bool = False) -> list[NodeProto]:
         """The graph's, in order. A constant that the new ones need is added to `constants`."""
-        nodes = [part for node in self.graph.node for part in self.product(node)]
+        whole = (self._lstm(node) if lstms_apart else [node] for node in self.graph.node)
+        nodes = [part for node in chain.from_iterable(whole) for part in self.product(node)]
         operands = {name for node in nodes if node.domain == OURS for name in node.input}
         return [self.conversion(node, operands) for node in nodes]
 
@@ -116,6 +130,14 @@ class Claimer:
             name += "_"
         self.taken.add(name)
         return name
+
+    def _lstm(self, node: NodeProto) -> list[NodeProto]:
+        """Its parts if it is one, and otherwise itself."""
+        if node.op_type != "DynamicQuantizeLSTM" or not writes(node):
+            return [node]
+        take_apart(node, writer := NodeWriter(writes(node)[0], self.taken), self.constants)
+        self.constants |= {tensor.name: tensor for tensor in writer.constants}
+        return writer.nodes or [node]
 
     def _before_fusion(self, y: str) -> NodeProto | None:
         """The file's MatMulInteger whose sums were cast, scaled and biased to give `y`."""

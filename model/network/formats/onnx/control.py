@@ -1,17 +1,23 @@
-"""An operator for each If, Loop and Scan that has integer products inside."""
+"""An operator for each If, Loop and Scan that has integer products inside, and an LSTM's steps."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from onnx import GraphProto, NodeProto
+from onnx import GraphProto, NodeProto, TensorProto
 
 from ....errors import InputError
 from ...graph import Tensor
 from ...operators import ControlFlow
 from ...ops.control import Branch, Course, Loop, Scan
+from .lstm import STEPS, recurrence
 from .protos import attributes
 
-_BODIES = {"If": ("then_branch", "else_branch"), "Loop": ("body",), "Scan": ("body",)}
+_BODIES = {
+    "If": ("then_branch", "else_branch"),
+    "Loop": ("body",),
+    "Scan": ("body",),
+    STEPS: ("products", "gates"),
+}
 LOOP_DEFAULTS = np.array(np.iinfo(np.int64).max), np.array(True)
 """For the limit and the condition, which a Loop may leave out."""
 
@@ -25,9 +31,13 @@ def bodies_of(node: NodeProto) -> list[GraphProto]:
     return bodies
 
 
-def control_flow(node: NodeProto, results: Sequence[Tensor]) -> tuple[ControlFlow, list[str]]:
+def control_flow(
+    node: NodeProto, results: Sequence[Tensor], constants: Mapping[str, TensorProto]
+) -> tuple[ControlFlow, list[str]]:
     """The operator and the types of its outputs. `results` are those of its first body."""
     types, settings = [tensor.type for tensor in results], attributes(node)
+    if node.op_type == STEPS:
+        return recurrence(node, constants), ["float32"] * 3
     if node.op_type == "If":
         return Branch(), types
     if node.op_type == "Loop":

@@ -16,7 +16,7 @@ from .layers import OwnNode
 from .protos import TYPES, kinds, reads, type_name, values_of, writers, writes
 from .runtime import INTEGER_MACS, RuntimeGraph
 
-_CLAIMED = {*PRODUCTS, *FUSED_PRODUCTS}
+_CLAIMED = {*PRODUCTS, *FUSED_PRODUCTS, "DynamicQuantizeLSTM"}
 
 
 class Piece(NamedTuple):
@@ -57,7 +57,7 @@ class Cutter:
     ) -> None:
         self.whole_loops = whole_loops
         self.model, self.claimer, self.outer = model, claimer, outer
-        self.nodes, self.constants = claimer.nodes(), claimer.constants
+        self.nodes, self.constants = claimer.nodes(not whole_loops), claimer.constants
         self.writer = writers(self.nodes)
         self.place = {id(node): i for i, node in enumerate(self.nodes)}
         self.results = {y.name: y for y in claimer.graph.output}
@@ -152,7 +152,7 @@ class Cutter:
                 ]
                 seen = [self.tensor(name) for name in reads(node) if name not in self.constants]
                 bodies = tuple(self._body(graph, operands) for graph in graphs)
-                operator, types = control_flow(node, bodies[0].outputs)
+                operator, types = control_flow(node, bodies[0].outputs, self.constants)
         except _NoArrayError:
             return None
         unnamed = (f"{writes(node)[0]}_unused_{place}" for place in count())
@@ -164,10 +164,11 @@ class Cutter:
         )
 
     def _body(self, graph: GraphProto, operands: Sequence[Tensor]) -> Cut:
-        """If it has inputs, they have the types of the `operands`."""
+        """An input that declares no type has that of the operand in its place."""
         inner = Cutter(self.model, Claimer(graph, self.claimer), self)
         inputs = tuple(
-            map(inner._add, (x.name for x in graph.input), (x.type for x in operands), strict=False)
+            inner._add(x.name, TYPES.get(x.type.tensor_type.elem_type) or operands[place].type)
+            for place, x in enumerate(graph.input)
         )
         return inner.cut(inputs, [y.name for y in graph.output])
 

@@ -7,81 +7,95 @@ the last output, multiplies that by R, and adds the two. The gates are float ari
 from collections.abc import Mapping
 
 import numpy as np
-from onnx import GraphProto, NodeProto, TensorProto
+from onnx import GraphProto, NodeProto, TensorProto, helper
 
 from ....arrays import Array
 from .protos import MICROSOFT, attributes, inputs, values_of
-from .rewriting import NO_MACS, NodeWriter, rewrite
+from .recurrence import Cell, Recurrence
+from .rewriting import NO_MACS, NodeWriter
 
+STEPS = "LstmSteps"
+"""qmac's node for the steps. Its operands and bodies are those of a `Recurrence`."""
 _W, _R = (1, 8, 9), (2, 10, 11)  # the places of their codes, scales and zero points
-_BACKWARDS = {b"forward": [False], b"reverse": [True], b"bidirectional": [False, True]}
+_BACKWARDS = {b"forward": (False,), b"reverse": (True,), b"bidirectional": (False, True)}
+_USUAL_ACTIVATIONS = [b"sigmoid", b"tanh", b"tanh"]
 
 
-def take_lstms_apart(graph: GraphProto) -> None:
-    rewrite(graph, "DynamicQuantizeLSTM", _lstm)
-
-
-def _lstm(node: NodeProto, s: NodeWriter, constants: Mapping[str, TensorProto]) -> None:
+def take_apart(node: NodeProto, s: NodeWriter, constants: Mapping[str, TensorProto]) -> None:
+    """It writes nothing, which leaves the node whole, unless the weights are sound constants."""
     names, settings = inputs(node, 12), attributes(node)
     if not all(names[place] in constants for place in (*_W, *_R)):
         return
     w, r = ([values_of(constants[names[place]]) for place in places] for places in (_W, _R))
     x, _, _, _, lengths, first_h, first_c, *_ = names
-    y, last_h, last_c = [*node.output, "", "", ""][:3]
-    backwards, width = _BACKWARDS[settings.get("direction", b"forward")], settings["hidden_size"]
+    ways, used = range(len(_BACKWARDS[settings.get("direction", b"forward")])), x
+    width = settings.get("hidden_size", 0)
+    if not (_suit(w, len(ways), width) and _suit(r, len(ways), width) and r[0].shape[1] == width):
+        return
+    if lengths:  # the steps past the longest sequence do not count towards the scale
+        used = s.Slice(x, [0], s.Cast(s.ReduceMax(lengths), to=TensorProto.INT64))
+    terms = [_product(s, used, w, way) for way in ways]
 
-    steps, batch = (s.Gather(s.Shape(x), [axis]) for axis in (0, 1))
-    lengths = s.Cast(lengths, to=TensorProto.INT64) if lengths else s.Expand(steps, batch)
-    longest = s.Cast(s.ReduceMax(s.Cast(lengths, to=TensorProto.INT32)), to=TensorProto.INT64)
-    x_terms = [
-        _product(s, s.Slice(s.ReverseSequence(x, lengths) if back else x, [0], longest), w, way)
-        for way, back in enumerate(backwards)
-    ]
-    zeros = s.ConstantOfShape(s.Concat([len(backwards)], batch, [width], axis=0))
-    hs = [s.Gather(first_h or zeros, way) for way in range(len(backwards))]
-    state = [s.Cast(lengths, to=TensorProto.INT32), first_c or zeros, zeros, zeros, *hs]
-    identity = s.EyeLike(s.ConstantOfShape(s.Concat(batch, batch, axis=0)))
-    body = _one_step(s.inner(), node, r, s.Reshape(identity, s.Concat([1], batch, batch, axis=0)))
-    results = s.Scan(
-        *state, *x_terms, body=body, num_scan_inputs=len(hs), outputs=len(state) + len(hs)
+    products = s.inner()
+    hs = [products.input(TensorProto.FLOAT) for _ in ways]
+    optional = {"lengths": lengths, "h": first_h, "c": first_c}
+    steps = helper.make_node(
+        STEPS,
+        [x, *terms, *filter(None, optional.values())],
+        [*node.output, "", "", ""][:3],
+        products=products.graph(*(_product(products, hs[way], r, way) for way in ways)),
+        gates=_gates(s.inner(), node, r[0].shape),
+        given=" ".join(role for role, name in optional.items() if name),
+    )
+    s.nodes.append(steps)
+
+
+def recurrence(node: NodeProto, constants: Mapping[str, TensorProto]) -> Recurrence:
+    """The operator of a `STEPS` node."""
+    settings = attributes(node)
+    [gates] = settings["gates"].node
+    return Recurrence(
+        backwards=_BACKWARDS[attributes(gates).get("direction", b"forward")],
+        given=tuple(settings["given"].decode().split()),
+        gives_y=bool(node.output[0]),
+        cell=_cell(gates, constants),
     )
 
-    s.give(last_h, results[2])
-    s.give(last_c, results[3])
-    if y:
-        padding = s.ConstantOfShape(s.Concat(s.Sub(steps, longest), batch, [width], axis=0))
-        ys = [s.Concat(each, padding, axis=0) for each in results[len(state) :]]
-        ys = [s.ReverseSequence(h, lengths) if back else h for h, back in zip(ys, backwards)]  # noqa: B905
-        s.give(y, s.Concat(*(s.Reshape(each, [0, 1, -1, width]) for each in ys), axis=1))
+
+def _suit(weights: list[Array], ways: int, width: int) -> bool:
+    codes = weights[0]
+    has_each_way = all(part.shape[:1] == (ways,) for part in weights)
+    return has_each_way and codes.ndim == 3 and codes.shape[2] == 4 * width
 
 
-def _one_step(s: NodeWriter, node: NodeProto, r: list[Array], identity: str) -> GraphProto:
-    """For all directions together. A sequence that has ended gives zeros, and keeps its last state.
+def _gates(s: NodeWriter, node: NodeProto, r_shape: tuple[int, ...]) -> GraphProto:
+    """A float LSTM of one step, so that they round as the runtime's do.
 
-    The gates are a float LSTM of one step, so they round as the runtime's do. It only copies the
-    sums, which it is given as its W: its input is an identity matrix, and its R is zero.
+    It only copies the sums, which it gets as its W: its input is the identity, and its R is 0.
     """
-    ways, width, gates = r[0].shape
-    left = s.input(TensorProto.INT32)
-    c, last_h, last_c = (s.input(TensorProto.FLOAT) for _ in range(3))
-    hs, x_terms = ([s.input(TensorProto.FLOAT) for _ in range(ways)] for _ in range(2))
-
-    sums = [s.Add(x_terms[way], _product(s, hs[way], r, way)) for way in range(ways)]
-    as_w = s.Concat(*(s.Reshape(s.Transpose(each), [1, gates, -1]) for each in sums), axis=0)
-    going = s.Greater(left, np.int32(0))
+    ways, width, gates = r_shape
+    identity, sums, c = (s.input(TensorProto.FLOAT) for _ in range(3))
+    going, no_r = s.input(TensorProto.INT32), np.zeros((ways, gates, width), np.float32)
     _, _, _, bias, _, _, _, peepholes = inputs(node, 8)
-    no_r, lengths = np.zeros((ways, gates, width), np.float32), s.Cast(going, to=TensorProto.INT32)
-    given = identity, as_w, no_r, bias, lengths, "", c, peepholes
+    given = identity, sums, no_r, bias, going, "", c, peepholes
     _, h, c = s.LSTM(*given, **attributes(node), doc_string=NO_MACS, outputs=3)
+    return s.graph(h, c)
 
-    going = s.Reshape(going, [-1, 1])
-    last_h, last_c = s.Where(going, h, last_h), s.Where(going, c, last_c)
-    # Ended sequences still count towards the scale. The runtime reads them from Y if it has one.
-    hs, ys = (
-        [s.Gather(each, way) for way in range(ways)]
-        for each in (h if node.output[0] else last_h, h)
+
+def _cell(gates: NodeProto, constants: Mapping[str, TensorProto]) -> Cell | None:
+    settings, (_, _, no_r, bias, _, _, _, peepholes) = attributes(gates), inputs(gates, 8)
+    ways, _, width = constants[no_r].dims
+    activations = [name.lower() for name in settings.get("activations", [])]
+    if activations not in ([], _USUAL_ACTIVATIONS * ways):
+        return None
+    if any(name and name not in constants for name in (bias, peepholes)):
+        return None
+    return Cell(
+        values_of(constants[bias]) if bias else np.zeros((ways, 8 * width), np.float32),
+        values_of(constants[peepholes]) if peepholes else np.zeros((ways, 0), np.float32),
+        settings.get("clip", np.finfo(np.float32).max),
+        bool(settings.get("input_forget")),
     )
-    return s.graph(s.Sub(left, np.int32(1)), c, last_h, last_c, *hs, *ys)
 
 
 def _product(s: NodeWriter, reals: str, weights: list[Array], way: int) -> str:

@@ -13,14 +13,18 @@ from ...operators import ControlFlow
 from ...settings import Settings
 from .claiming import FUSED_PRODUCTS, OURS, PRODUCTS, QUANTIZERS, Claimer
 from .cutting import Cut, Cutter
-from .lstm import take_lstms_apart
 from .protos import kinds
-from .runtime import OnnxRuntimeStep, RuntimeGraph, graph_that_runs, require_runtime
+from .runtime import (
+    SHAPED_BY_VALUES,
+    OnnxRuntimeStep,
+    RuntimeGraph,
+    graph_that_runs,
+    require_runtime,
+)
 
 MAX_NODES = 100_000
 _QUANTIZED = {*PRODUCTS, *FUSED_PRODUCTS, *QUANTIZERS, "DynamicQuantizeLSTM"}
-# With these, two samples may go different ways, or have tensors of different shapes.
-_ONE_AT_A_TIME = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Scan", "Unique"}
+_ONE_AT_A_TIME = {*SHAPED_BY_VALUES, "DynamicQuantizeLSTM"}
 
 
 class OnnxNetwork(Network):
@@ -35,8 +39,6 @@ class OnnxNetwork(Network):
             require_runtime(foreign)
             model = graph_that_runs(model)
             _require_quantized(model)
-            if not whole_loops:
-                take_lstms_apart(model.graph)
 
         cutter = Cutter(model, Claimer(model.graph, file), whole_loops=whole_loops)
         constants = {tensor.name for tensor in file.initializer}

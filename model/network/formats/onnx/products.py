@@ -9,10 +9,11 @@ import numpy as np
 
 from ....arrays import Array, require_size, scalar
 from ....errors import InputError
-from ...compiled import SMALL, flat, shortcut_loops
-from ...operators import Call, Composite, Computed, Expansion, Shortcut, joined
+from ...compiled import tape_loops
+from ...operators import Call, Composite, Expansion, Recorded, joined
 from ...ops.composites import BatchMatMul
 from ...ops.mac_layers import MacLayer, MatMul, SlidingLayer, convolution
+from ...tape import Tape, repeating_part
 from ...windows import Slide, Window
 
 _AUTO_PADS = (b"NOTSET", b"VALID", b"SAME_UPPER", b"SAME_LOWER")
@@ -51,28 +52,24 @@ class Dynamic(Composite):
         ]
         return parts[0] if len(parts) == 1 else joined(parts, np.concatenate)
 
-    def shortcut(self, *operands: Array) -> Shortcut | None:
-        """Exact sums are linear: those of `x - Z` are those of `x`, less Z times those of ones."""
-        x, *_ = operands
-        if len(operands) > 2 or not 0 < x[0].size <= SMALL:
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
+        x, *_, zero_points = operands
+        if len(operands) > 2 or (row := self.sums_of_ones(x)) is None:
             return None
+        if not (uncentred := self.product.record(tape, x)):
+            return None
+        sums = tape.in_order(*uncentred)
+        tape.do(tape_loops().subtract_multiples, sums.ravel(), tape.flat(zero_points), row)
+        return [sums]
+
+    def sums_of_ones(self, x: Array) -> Array | None:
+        """Exact sums are linear: those of `x - Z` are those of `x`, less Z times those of ones."""
         ones = self.product.expand(np.ones_like(x[:1]))
         layers = [(layer, x) for layer, (x,) in ones.calls if isinstance(layer, MacLayer)]
         if any(m.output or np.any(m.bias) or m.safe_bits(x) > m.acc_bits for m, x in layers):
             return None
-        if not (product := self.product.shortcut(x)):
-            return None
-        of_ones = ones.assemble([layer.compute(x).values for layer, x in layers]).flatten()
-        subtract_multiples = shortcut_loops().subtract_multiples
-
-        def compute(x: Array, zero_points: Array) -> Computed | None:
-            if not (uncentred := product(x)):
-                return None
-            sums = uncentred.values.ravel()
-            subtract_multiples(sums, flat(zero_points), of_ones)
-            return Computed(sums.reshape(uncentred.values.shape))
-
-        return compute
+        [row] = repeating_part(ones.assemble([layer.compute(x).values for layer, x in layers]))
+        return np.asarray(row)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,26 +139,13 @@ class Conv(IntegerProduct):
 
         return Expansion(inner.calls, assemble)
 
-    def shortcut(self, *operands: Array) -> Shortcut | None:
-        """For the usual case, in which the layer gets all of `x` with its channels moved last."""
-        [x] = operands
-        if len(self.slides) == 3 or self.channels_last or not x.size:
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
+        """For one or two axes of space, where the layer's operand and output are only views."""
+        if len(self.slides) == 3:
             return None
-        [(layer, (images,))] = self.expand(x).calls
-        if images.size != x.size or not (convolve := layer.shortcut(images)):
-            return None
-        one_row = len(self.slides) == 1  # its images then have an axis more than x
-        last, first = (
-            ((0, 1, 3, 2), (0, 1, 3, 2)) if one_row else ((0, 1, 3, 4, 2), (0, 1, 4, 2, 3))
-        )
-
-        def compute(x: Array) -> Computed | None:
-            if not (done := convolve(x.transpose(last))):
-                return None
-            y = done.values[:, :, 0] if one_row else done.values
-            return Computed(y.transpose(first), done.overflowed, done.acc_overflowed)
-
-        return compute
+        [(layer, images)], assemble = self.expand(*operands)
+        y = layer.record(tape, *images)
+        return y and [assemble([*y])]
 
     def _same(self, slide: Slide, size: int) -> tuple[int, Slide]:
         """The cells to skip at the front, and the padding that gives an output for each stride.
@@ -221,9 +205,9 @@ class ByMatrix(IntegerProduct):
         rows = [_one_call(layer, x[:, i], zero_point) for i, layer in enumerate(self.layers)]
         return joined(rows, lambda parts: np.stack(parts, axis=1))
 
-    def shortcut(self, *operands: Array) -> Shortcut | None:
-        plain = len(self.layers) == 1 and not self.transpose_x and operands[0].size
-        return self.layers[0].shortcut(*operands) if plain else None
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
+        plain = len(self.layers) == 1 and not self.transpose_x
+        return self.layers[0].record(tape, *operands) if plain else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -245,9 +229,9 @@ class ByTensor(IntegerProduct):
         inner = replace(self.product, **own).expand(x, w)  # type: ignore[arg-type]
         return Expansion(inner.calls, lambda parts: inner.assemble(parts).squeeze(added))
 
-    def shortcut(self, *operands: Array) -> Shortcut | None:
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
         has_vector = any(operand.ndim == 2 for operand in operands)
-        return None if has_vector else self.product.shortcut(*operands)
+        return None if has_vector else self.product.record(tape, *operands)
 
 
 @dataclass(frozen=True, eq=False)

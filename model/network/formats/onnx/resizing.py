@@ -25,7 +25,7 @@ def follow_layout(graph: GraphProto, moved: GraphProto) -> None:
     twins = {node.name: node for node in interpolations(moved)}
     reordered = {tensor.name: tensor for inner in graphs_in(moved) for tensor in inner.initializer}
 
-    def channels_last(node: NodeProto, s: NodeWriter, _: object) -> None:
+    def channels_last(node: NodeProto, s: NodeWriter) -> None:
         twin, (x, *extents) = twins.get(node.name, node), node.input
         if twin.input[1:] == extents and attributes(twin) == attributes(node):
             return

@@ -1,6 +1,6 @@
 """Putting several nodes of a graph in the place of one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -61,8 +61,8 @@ class NodeWriter:
         return name
 
 
-Rule = Callable[[NodeProto, NodeWriter, Mapping[str, TensorProto]], None]
-"""Given a node and the constants that it can see, it writes what replaces it, or nothing."""
+Rule = Callable[[NodeProto, NodeWriter], None]
+"""Given a node, it writes what replaces it, or nothing."""
 
 
 def rewrite(whole: GraphProto, kind: str, rule: Rule) -> None:
@@ -72,17 +72,16 @@ def rewrite(whole: GraphProto, kind: str, rule: Rule) -> None:
         name for graph in graphs for node in graph.node for name in (*node.input, *node.output)
     }
 
-    def rewrite_in(graph: GraphProto, outer: Mapping[str, TensorProto]) -> None:
-        constants = {**outer, **{tensor.name: tensor for tensor in graph.initializer}}
+    def rewrite_in(graph: GraphProto) -> None:
         for place, node in reversed(list(enumerate(graph.node))):
             for inner in subgraphs(node):
-                rewrite_in(inner, constants)
+                rewrite_in(inner)
             if node.op_type == kind and writes(node):
-                rule(node, writer := NodeWriter(writes(node)[0], taken), constants)
+                rule(node, writer := NodeWriter(writes(node)[0], taken))
                 if writer.nodes:
                     graph.initializer.extend(writer.constants)
                     del graph.node[place]
                     for new in reversed(writer.nodes):
                         graph.node.insert(place, new)
 
-    rewrite_in(whole, {})
+    rewrite_in(whole)

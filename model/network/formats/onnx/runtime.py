@@ -13,6 +13,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 from ....arrays import MAX_ELEMENTS, Array
 from ....errors import InputError
 from ...operators import RuntimeStep
+from ...tape import OffTapeError, Tape
 from . import INSTALL
 from .claiming import FUSED_PRODUCTS, PRODUCTS
 from .protos import TYPES, kinds, writes
@@ -20,6 +21,8 @@ from .resizing import follow_layout, interpolations
 from .rewriting import NO_MACS
 
 INTEGER_MACS = {*PRODUCTS, *FUSED_PRODUCTS, "DynamicQuantizeLSTM", "MatMulInteger16", "MatMulNBits"}
+SHAPED_BY_VALUES = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Scan", "Unique"}
+"""With these, two samples may go different ways, or have tensors of different shapes."""
 _MAC_WORDS = ("Attention", "Conv", "Einsum", "Gemm", "GRU", "LSTM", "MatMul", "MoE", "RNN")
 _MAX_WORKING_BYTES = 1 << 32
 # ONNX Runtime's names for types, where they are not NumPy's.
@@ -78,6 +81,7 @@ class RuntimeGraph:
         inside = set(kinds(node for node in nodes if node.doc_string != NO_MACS))
         self.has_macs = any(word in kind for kind in inside for word in _MAC_WORDS)
         self.has_integer_macs = not INTEGER_MACS.isdisjoint(inside)
+        self.shapes_vary = not SHAPED_BY_VALUES.isdisjoint(inside)
         declared = [
             helper.make_tensor_value_info(
                 name, helper.np_dtype_to_tensor_dtype(np.dtype(type)), None
@@ -122,6 +126,39 @@ class OnnxRuntimeStep(RuntimeStep):
             return outputs
         except Exception as error:
             raise _refusal("cannot compute it", error) from error
+
+    def record(self, tape: Tape, operands: Sequence[Array], outputs: Sequence[Array]) -> bool:
+        if self.subgraph.shapes_vary or not outputs:
+            return False
+        given = list(map(tape.in_order, operands))
+        if len(outputs[0]) > 1:
+            tape.do(self._run_each, given, outputs)
+            return True
+        binding = self.subgraph.session.io_binding()
+        for bind, names, arrays in (
+            (binding.bind_input, self.subgraph.operands, given),
+            (binding.bind_output, self.wanted, outputs),
+        ):
+            for name, x in zip(names, arrays, strict=True):
+                bind(name, "cpu", 0, x.dtype.type, x.shape[1:], x.ctypes.data)
+        tape.do(self._run_bound, binding, (given, outputs))
+        return True
+
+    def _run_bound(self, binding: Any, arrays: object) -> None:
+        """The binding has only the addresses of the `arrays`, which must live as long."""
+        try:
+            self.subgraph.session.run_with_iobinding(binding)
+        except RuntimeError as error:  # as when an output has another shape than before
+            raise OffTapeError from error
+
+    def _run_each(self, operands: Sequence[Array], outputs: Sequence[Array]) -> None:
+        inferences = range(len(outputs[0]))
+        try:
+            results = [self.run(*[x[i, ...] for x in operands]) for i in inferences]
+            for y, each in zip(outputs, zip(*results, strict=True), strict=True):
+                np.stack(each, out=y)
+        except (InputError, ValueError) as error:
+            raise OffTapeError from error
 
 
 def _options(fusing: bool, moving_channels: bool = False) -> Any:

@@ -191,3 +191,35 @@ def quantized(folder, network, mode, x="uint8", w="int8", samples=3, opset=17, *
     finally:
         logging.disable(logging.NOTSET)
     return path, draw(samples)
+
+
+def lstm(folder, direction="forward", extras=(), outputs=(0, 1, 2), w="int8", fed=(), **settings):
+    """Five steps of three sequences, from 7 elements to 9. `fed` are inputs after the first."""
+    g, ways = Graph(), 2 if direction == "bidirectional" else 1
+    optional = {
+        "bias": g.weights(ways, 72),
+        "lengths": np.int32([4, 1, 3]),
+        "h": g.weights(ways, 3, 9),
+        "c": g.weights(ways, 3, 9),
+        "peepholes": g.weights(ways, 27),
+    }
+    each = (ways, 36) if "per channel" in extras else (ways,)
+    scaling = [
+        part
+        for zero_point in ((0, 0) if w == "int8" else (120, 131))
+        for part in (g.rng.uniform(0.002, 0.01, each).astype("f4"), np.full(each, zero_point, w))
+    ]
+    weights = (g.codes(w, ways, depth, 36) // (2 if w == "int8" else 1) for depth in (7, 9))
+    x = g.input([5, 3, 7])
+    for name in fed:
+        open_sizes = [f"{name}{axis}" for axis in range(optional[name].ndim)]
+        optional[name] = g.input(open_sizes, optional[name].dtype.name)
+    given = (values if name in (*extras, *fed) else "" for name, values in optional.items())
+    settings = {"direction": direction, "hidden_size": 9, "domain": "com.microsoft"} | settings
+    results = g.DynamicQuantizeLSTM(x, *weights, *given, *scaling, outputs=3, **settings)
+    g.nodes[-1].output[:] = [name if i in outputs else "" for i, name in enumerate(results)]
+    return g.save(folder / "a.onnx", *(results[place] for place in outputs))
+
+
+def reals(*shape):
+    return np.random.default_rng(1).normal(size=shape).astype(np.float32)

@@ -6,7 +6,8 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
-from qmac.model.network import Plan, Samples, run_plan
+from qmac.model.network import Plan, Samples, run_network, run_plan
+from tests.model.network.replaying import require_replay_to_agree
 
 
 def session(model, signed, rewritten=None):
@@ -79,4 +80,19 @@ def require_agreement(path, inputs, signed=False, engine=None, stacked=False):
     for name, values in theirs.items():
         assert named[name].dtype == values.dtype, name
         np.testing.assert_array_equal(named[name], values.reshape(named[name].shape), name)
+    require_replay_to_agree(plan.network, inputs)
     return run, theirs
+
+
+def require_equal(path, inputs, engine=None):
+    """Every output to the last bit, with no integer product left to the runtime."""
+    run = run_network(path, inputs if len(inputs) > 1 else inputs[0], engine=engine)
+    expected = infer(session(str(path), signed=False), inputs, stacked=True)
+    for ours, theirs in zip(run.outputs, expected.values(), strict=True):
+        np.testing.assert_array_equal(ours.reshape(theirs.shape), theirs, strict=True)
+    assert run.mismatch is None
+    return run
+
+
+def macs(run):
+    return [layer.macs for layer in run.layers if layer.macs]

@@ -1,4 +1,4 @@
-"""Integer products inside If, Loop, Scan and DynamicQuantizeLSTM, against ONNX Runtime."""
+"""Integer products inside If, Loop and Scan, against ONNX Runtime."""
 
 import json
 
@@ -12,24 +12,11 @@ from qmac.model.network.ops import control
 from qmac.rtl.npu.build import NpuBuild
 from qmac.sim.cli.main import main
 from qmac.sim.firmware import compile_network
-from tests.model.network.onnx.builder import Graph, quantized, transformer
-from tests.model.network.onnx.oracle import infer, session
+from tests.model.network.onnx.builder import Graph, lstm, quantized, reals, transformer
+from tests.model.network.onnx.oracle import macs, require_equal
+from tests.model.network.replaying import run_warm
 
 SUBGRAPHS = {"extra_options": {"EnableSubgraph": True}}
-
-
-def require_equal(path, inputs, engine=None):
-    """Every output to the last bit, with no integer product left to the runtime."""
-    run = run_network(path, inputs if len(inputs) > 1 else inputs[0], engine=engine)
-    expected = infer(session(str(path), signed=False), inputs, stacked=True)
-    for ours, theirs in zip(run.outputs, expected.values(), strict=True):
-        np.testing.assert_array_equal(ours.reshape(theirs.shape), theirs, strict=True)
-    assert run.mismatch is None
-    return run
-
-
-def macs(run):
-    return [layer.macs for layer in run.layers if layer.macs]
 
 
 def dense(g, x, inputs, outputs):
@@ -54,10 +41,6 @@ def two_ways(folder):
     for body in (then, otherwise):
         body.node[0].output[0] = body.node[1].input[0] = "codes"
     return g.save(folder / "a.onnx", g.If(first, then_branch=then, else_branch=otherwise))
-
-
-def reals(*shape):
-    return np.random.default_rng(1).normal(size=shape).astype(np.float32)
 
 
 def test_each_sample_takes_its_own_branch(tmp_path, verilator):
@@ -138,6 +121,15 @@ def test_loop(tmp_path, limited, conditional, limit, start):
     assert sum(macs(run)) == 4 * run.outputs[1].size < 4 * 4 * 99
 
 
+def test_bodies_are_replayed(tmp_path):
+    given = ([reals(1, 1, 4) / n, np.array([n]), np.array([True])] for n in (2, 3))
+    usual, run = run_warm(looping(tmp_path), *given)
+    assert (usual, macs(run)) == (["Loop"], [3 * 4 * 4])
+    choices = np.array([[0, 0], [1, 1], [1, 0]], bool)
+    given = ([n * reals(3, 2, 4), choices[::n]] for n in (1, -1))
+    assert set(run_warm(two_ways(tmp_path), *given)[0]) == {"If"}
+
+
 def test_a_loop_has_a_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(control, "MAX_ITERATIONS", 1)
     with pytest.raises(InputError, match=r"Loop.*limit of 1 iterations"):
@@ -179,72 +171,6 @@ def test_a_loop_that_carries_a_sequence_stays_the_runtimes_and_says_so(tmp_path)
     path = g.save(tmp_path / "a.onnx", g.ConcatFromSequence(parts, axis=0))
     assert not macs(require_equal(path, [reals(1, 1, 4)]))
     assert [step.has_macs for _, step in Plan(path).runtime_nodes] == [True]
-
-
-def lstm(folder, direction="forward", extras=(), outputs=(0, 1, 2), w="int8", **settings):
-    """Five steps of three sequences, from 7 elements to 9."""
-    g, ways = Graph(), 2 if direction == "bidirectional" else 1
-    optional = {
-        "bias": g.weights(ways, 72),
-        "lengths": np.int32([4, 1, 3]),
-        "h": g.weights(ways, 3, 9),
-        "c": g.weights(ways, 3, 9),
-        "peepholes": g.weights(ways, 27),
-    }
-    each = (ways, 36) if "per channel" in extras else (ways,)
-    scaling = [
-        part
-        for zero_point in ((0, 0) if w == "int8" else (120, 131))
-        for part in (g.rng.uniform(0.002, 0.01, each).astype("f4"), np.full(each, zero_point, w))
-    ]
-    weights = (g.codes(w, ways, depth, 36) // (2 if w == "int8" else 1) for depth in (7, 9))
-    given = (values if name in extras else "" for name, values in optional.items())
-    settings |= {"direction": direction, "hidden_size": 9, "domain": "com.microsoft"}
-    results = g.DynamicQuantizeLSTM(
-        g.input([5, 3, 7]), *weights, *given, *scaling, outputs=3, **settings
-    )
-    g.nodes[-1].output[:] = [name if i in outputs else "" for i, name in enumerate(results)]
-    return g.save(folder / "a.onnx", *(results[place] for place in outputs))
-
-
-EVERYTHING = ("bias", "lengths", "h", "c", "peepholes", "per channel")
-
-
-@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"w": "uint8", "extras": ("bias", "h"), "clip": 0.9, "input_forget": 1},
-        {"extras": EVERYTHING},
-        {"extras": EVERYTHING, "outputs": (1,)},
-    ],
-)
-def test_lstm(tmp_path, direction, options):
-    path = lstm(tmp_path, direction, **options)
-    run = require_equal(path, [reals(4, 5, 3, 7)])
-    steps = 4 if "lengths" in options.get("extras", ()) else 5
-    ways = 2 if direction == "bidirectional" else 1
-    assert macs(run) == [4 * steps * 3 * depth * 36 for depth in (7, 9) for _ in range(ways)]
-    assert not any(step.has_macs for _, step in Plan(path).runtime_nodes)
-
-
-def test_lstm_with_other_activations(tmp_path):
-    activations = ["HardSigmoid", "Tanh", "Relu", "Sigmoid", "LeakyRelu", "Softsign"]
-    options = {"activations": activations, "activation_alpha": [0.3, 0.1], "activation_beta": [0.4]}
-    require_equal(lstm(tmp_path, "bidirectional", **options), [reals(2, 5, 3, 7)])
-
-
-def test_an_lstm_from_the_runtimes_quantizer_goes_through_the_rtl(tmp_path, verilator):
-    def recurrent(g):
-        x = g.Transpose(g.input([1, 5, 4]), perm=[1, 0, 2])
-        y = g.LSTM(x, g.weights(1, 24, 4), g.weights(1, 24, 6), g.weights(1, 48), hidden_size=6)
-        return [g.dense(y, 6, 3)], [(5, 4)]
-
-    path, [x] = quantized(tmp_path, recurrent, "dynamic", samples=2, reduce_range=True)
-    run = require_equal(path, [x[:, None]], verilator)
-    assert macs(run) == [2 * 5 * 4 * 24, 2 * 5 * 6 * 24, 2 * 5 * 6 * 3]
-    assert {layer.on for layer in run.layers if layer.macs} == {"verilator"}
 
 
 @pytest.mark.parametrize(("make", "kind"), [(two_ways, "If"), (lstm, "DynamicQuantizeLSTM")])

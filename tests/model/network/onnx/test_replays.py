@@ -1,30 +1,21 @@
-"""A plan that runs again takes shortcuts. They must give all that the usual way gives."""
+"""Replays of ONNX networks, held to the usual way."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from qmac.model import InputError
-from qmac.model.network import Plan, run_plan
+from qmac.model.network import Plan, routine, run_plan
 from qmac.model.network.compiled import load_if_worth
-from tests.model.network.onnx.builder import Graph, audio, cnn, quantized, transformer
-
-
-def run_warm(path, warming, inputs, **settings):
-    """The nodes with no shortcut, and the run of a plan that has met these shapes before."""
-    load_if_worth(seconds=10)
-    warm, fresh = (Plan(path, keep_tensors=True, **settings) for _ in range(2))
-
-    def run(plan, arrays):
-        return run_plan(plan, arrays if len(arrays) > 1 else arrays[0])
-
-    run(warm, warming)
-    ours, expected = run(warm, inputs), run(fresh, inputs)
-    assert (ours.layers, ours.differences) == (expected.layers, expected.differences)
-    assert ours.tensors.keys() == expected.tensors.keys()
-    for index, values in expected.tensors.items():
-        np.testing.assert_array_equal(ours.tensors[index], values, strict=True)
-    own = [step for step in warm.routine(True).steps if not step.runtime]
-    return [step.node.kind for step in own if not step.precedent.shortcut], ours
+from tests.model.network.onnx.builder import Graph, audio, cnn, perceptron, quantized, transformer
+from tests.model.network.replaying import (
+    require_same,
+    run_warm,
+    usual_run,
+    warm_plan,
+    watched_run,
+)
 
 
 def wide_transformer(g):
@@ -44,7 +35,7 @@ def wide_transformer(g):
         (transformer, "dynamic", "uint8", "int8"),
     ],
 )
-def test_every_operator_of_the_usual_networks_has_one(tmp_path, network, mode, x, w, samples):
+def test_the_usual_networks_are_replayed_whole(tmp_path, network, mode, x, w, samples):
     path, inputs = quantized(tmp_path, network, mode, x, w, samples, per_channel=w == "int8")
     without, _ = run_warm(path, inputs, [1 - 3 * x for x in inputs])
     assert without == []
@@ -93,15 +84,50 @@ def test_nan_is_still_told_of(tmp_path):
         tmp_path / "a.onnx", g.QuantizeLinear(g.input(["N", 2]), np.float32(1), np.int8(0))
     )
     without, run = run_warm(path, [np.float32([[1, 2]])], [np.float32([[1, np.nan]])])
-    assert without == []
+    assert without == ["QuantizeLinear"]
     assert "NaN" in run.differences[0]
 
 
-def test_another_shape_takes_the_usual_way_again(tmp_path):
+def test_a_shape_is_replayed_once_it_comes_twice_running(tmp_path):
     path, [x] = quantized(tmp_path, audio, "QDQ", samples=1)
     load_if_worth(seconds=10)
-    plan = Plan(path)
-    for length in (21, 21, 15, 15, 21):
-        run, expected = (run_plan(p, x[..., :length]) for p in (plan, Plan(path)))
-        assert run.layers == expected.layers
-        np.testing.assert_array_equal(run.output, expected.output)
+    plan, replayed = Plan(path), []
+    for length in (21, 21, 15, 15, 21, 15, 21, 21):
+        usual, run = watched_run(plan, [x[..., :length]])
+        require_same(run, usual_run(path, [x[..., :length]]))
+        replayed.append(not usual)
+    assert replayed == [False, True, False, True, False, False, False, True]
+
+
+@pytest.mark.parametrize("samples", [1, 3])
+def test_a_shape_that_depends_on_values(tmp_path, samples):
+    g = Graph()
+    codes = g.QuantizeLinear(g.input(["N", 6]), np.float32(1), np.uint8(0))
+    first = g.Slice(codes, np.int64([0]), g.input([1], "int64"), np.int64([1]))
+    path = g.save(tmp_path / "a.onnx", g.DequantizeLinear(first, np.float32(2), np.uint8(0)))
+    x = np.arange(6 * samples, dtype=np.float32).reshape(-1, 6)
+    for kept in (1, 4, 6):
+        given = [[x + n, np.full((samples, 1), n)] for n in (4, kept)]
+        assert run_warm(path, *given)[1].output.shape == (samples, kept)
+
+
+def test_a_later_run_leaves_the_results_of_an_earlier_one(tmp_path):
+    path, [x] = quantized(tmp_path, perceptron, "dynamic", samples=1)
+    plan = warm_plan(path, [x])
+    first, _ = run_plan(plan, x), run_plan(plan, 1 - x)
+    require_same(first, usual_run(path, [x]))
+
+
+def test_threads_may_share_a_plan(tmp_path):
+    path, [x] = quantized(tmp_path, cnn, "QDQ", samples=200)
+    plan = warm_plan(path, [x[:1]])
+    with ThreadPoolExecutor(4) as pool:
+        outputs = list(pool.map(lambda one: run_plan(plan, one, find_acc_bits=False).output, x))
+    np.testing.assert_array_equal(np.concatenate(outputs), usual_run(path, [x]).output)
+
+
+def test_a_plan_does_not_hold_on_to_large_tensors(tmp_path, monkeypatch):
+    monkeypatch.setattr(routine, "_MOST_BYTES_KEPT", 100)
+    path, inputs = quantized(tmp_path, perceptron, "dynamic", samples=1)
+    usual, run = run_warm(path, inputs, inputs)
+    assert len(usual) == len(run.layers)

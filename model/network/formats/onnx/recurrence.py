@@ -1,0 +1,136 @@
+"""The steps of an LSTM, each of which multiplies the output of the one before."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from itertools import batched
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....arrays import Array
+from ....errors import InputError
+from ...graph import Body, Node
+from ...operators import BodyRunner, ControlFlow, Recorded
+from ...tape import Tape
+
+_PRODUCTS, _GATES = range(2)  # the bodies
+_UNITS_TRIED = 4096
+
+
+class Cell(NamedTuple):
+    """The constants of gates with the usual activations. Arrays have a row for each direction."""
+
+    bias: Array
+    """W's and then R's."""
+    peepholes: Array
+    """Its rows are empty if there are none."""
+    clip: float
+    coupled: bool
+    """Whether it forgets as much as it takes in."""
+
+    def of(self, way: int) -> tuple[Array, Array, np.float32, bool]:
+        """As `lstm_loops` takes them."""
+        bias = np.add(*self.bias[way].reshape(2, -1))
+        return bias, self.peepholes[way].copy(), np.float32(self.clip), self.coupled
+
+
+@dataclass(frozen=True, eq=False)
+class Recurrence(ControlFlow):
+    """The operands are x, its products for each direction, and those that are `given`.
+
+    The outputs are h at every step, the last h and the last c. A sequence that has ended gives
+    zeros. One body multiplies each direction's h, and the other is the gates.
+    """
+
+    backwards: tuple[bool, ...]
+    given: tuple[str, ...]
+    """Some of the sequences' `lengths`, the first `h` and the first `c`."""
+    gives_y: bool
+    cell: Cell | None
+
+    def run(self, run_body: BodyRunner, *operands: Array) -> Sequence[Array]:
+        terms, lengths, h, c, y = self._named([x[0] for x in operands])
+        if ((lengths < 0) | (lengths > len(y))).any():
+            raise InputError(f"its sequences' lengths must be from 0 to {len(y)}")
+        last_h, last_c = np.zeros_like(h), np.zeros_like(c)
+        identity = np.eye(len(lengths), dtype=np.float32)[None, None]
+        sums = np.zeros((len(terms), *terms[0].shape[1:]), np.float32)
+        for step in range(lengths.max(initial=0)):
+            going = step < lengths
+            [rows] = going.nonzero()
+            times = [lengths[rows] - 1 - step if back else step for back in self.backwards]
+            for way, product in enumerate(run_body(_PRODUCTS, list(h[:, None]))):
+                sums[way, rows] = terms[way][times[way], rows] + product[0, rows]
+            given = identity, sums.mT[None], c[None], going.astype(np.int32)[None]
+            [h], [c] = run_body(_GATES, given)
+            last_h[:, rows], last_c[:, rows] = h[:, rows], c[:, rows]
+            for way, time in enumerate(times):
+                y[time, way, rows] = h[way, rows]
+            # Ended sequences still count towards the scale. The runtime reads them from Y, if any.
+            h = h if self.gives_y else last_h
+        return y[None], last_h[None], last_c[None]
+
+    def _named(
+        self, operands: Sequence[Array]
+    ) -> tuple[Sequence[Array], Array, Array, Array, Array]:
+        """The products, the lengths, the first h and c, and zeros for h at every step."""
+        ways = len(self.backwards)
+        if operands[0].ndim != 3:
+            raise InputError(f"shape {operands[0].shape} is not (steps, sequences, elements)")
+        (steps, batch, _), terms = operands[0].shape, operands[1 : 1 + ways]
+        zeros = np.zeros((ways, batch, terms[0].shape[2] // 4), np.float32)
+        named = {"lengths": np.full(batch, steps, np.int32), "h": zeros, "c": zeros}
+        for role, given in zip(self.given, operands[1 + ways :], strict=False):
+            if given.shape != named[role].shape:
+                raise InputError(
+                    f"its {role} must have shape {named[role].shape}, not {given.shape}"
+                )
+            named[role] = given
+        lengths, h, c = named.values()
+        return terms, lengths, h, c, np.zeros((steps, *zeros.shape), np.float32)
+
+    def record_bodies(self, tape: Tape, bodies: Sequence[Body], *operands: Array) -> Recorded:
+        """One compiled loop for each direction, if its gates round as the runtime's do here."""
+        terms, lengths, h, c, y = self._named([tape.in_order(x)[0] for x in operands])
+        loops = import_module(f"{__package__}.lstm_loops")
+        if not (self.cell and _gates_agree(self.cell, bodies[_GATES], loops.gates, h.shape[2])):
+            return None
+        last_h, last_c = np.empty_like(h), np.empty_like(c)
+        for way, nodes in enumerate(batched(bodies[_PRODUCTS].nodes, 3, strict=True)):
+            codes = np.empty((len(terms[way]), *h.shape[1:]), np.uint8)
+            zero_points = np.empty(len(codes), np.uint8)
+            if not (weights := _weights(nodes, codes, terms[way].shape[1:])):
+                return None
+            course = way, self.backwards[way], self.gives_y, lengths
+            given, results = (terms[way], h[way], c[way]), (y, last_h[way], last_c[way])
+            constants = weights, self.cell.of(way)
+            tape.count(
+                loops.steps, course, *constants, given, results, codes, zero_points, of=nodes[0]
+            )
+            tape.inner += zip(nodes, ((), (codes, zero_points), ()), strict=True)
+        tape.inner += [(node, ()) for node in bodies[_GATES].nodes]
+        return y[None], last_h[None], last_c[None]
+
+
+def _weights(nodes: Sequence[Node], codes: Array, sums: tuple[int, ...]) -> tuple[Any, ...] | None:
+    """What the compiled steps need of a direction's quantizer, product and scaling."""
+    quantizer, dynamic, scaling = list[Any](node.operator for node in nodes)
+    if not quantizer.has_loop or (ones := dynamic.sums_of_ones(codes)) is None:
+        return None
+    return dynamic.product.layers[0].packed(codes), ones, scaling.rows(sums)
+
+
+def _gates_agree(cell: Cell, body: Body, gates: Any, width: int) -> bool:
+    """To the last bit, on random sums. Another processor or release may round in other places."""
+    [node], rng, ways = body.nodes, np.random.default_rng(0), len(cell.bias)
+    batch = min(64, -(-_UNITS_TRIED // width))
+    sums, c = (rng.standard_normal((ways, batch, n * width), "f4") ** 3 for n in (4, 1))
+    given = np.eye(batch, dtype=np.float32)[None], sums.mT, c, np.ones(batch, np.int32)
+    values = dict(zip(body.inputs, given, strict=True))
+    runtime: Any = node.operator
+    theirs = runtime.run(*(values[tensor] for tensor in node.inputs))
+    h = np.empty_like(c)
+    for way, row in np.ndindex(ways, batch):
+        gates(cell.of(way), sums[way, row], c[way, row], h[way, row])
+    return np.array_equal(theirs, [h, c])

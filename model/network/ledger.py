@@ -1,0 +1,32 @@
+"""The figures of a routine's layers, over all the times that it runs for one group."""
+
+from collections.abc import Iterable
+
+from .replay import Replay, Tally
+from .results import NOT_RUN, Layer
+from .routine import PlanStep
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._layers: dict[int, Layer] = {}
+        self._tallies: dict[Replay, list[Tally]] = {}
+        """A loop's body adds nothing else in an iteration, and these become layers only once."""
+
+    def add(self, layers: Iterable[Layer]) -> None:
+        for layer in layers:
+            if (earlier := self._layers.setdefault(layer.index, layer)) is not layer:
+                earlier.include(layer)
+
+    def add_tally(self, replay: Replay, tally: Tally) -> None:
+        self._tallies.setdefault(replay, []).append(tally)
+
+    def close(self, steps: Iterable[PlanStep]) -> list[Layer]:
+        """A row for each of the steps, whether it ran or not."""
+        for replay, tallies in self._tallies.items():
+            if self._layers:
+                self.add(replay.layers(tallies).values())
+            else:
+                self._layers = replay.layers(tallies)
+        ran = self._layers
+        return [ran.get(step.node.index) or Layer(*step.heading, on=NOT_RUN) for step in steps]
