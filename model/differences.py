@@ -6,6 +6,7 @@ does not copy them. It says when an input reaches one, so that a mismatch is no 
 
 from collections.abc import Iterable
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
@@ -115,11 +116,16 @@ def c_overflows(acc: Array, r: Requantization) -> Array:
     return np.asarray((held < INT32.qmin) | (held > INT32.qmax))
 
 
+def pairs_may_saturate(x_type: np.dtype[Any], w: Array, profile: Profile) -> bool:
+    """Whether any x of this type could reach `operand_differences` with the codes `w`."""
+    if profile.name not in ("onnxruntime", "fbgemm") or x_type.kind + w.dtype.kind != "ui":
+        return False
+    return 2 * 255 * max(int(w.max()), -int(w.min())) > _INT16.qmax  # 7-bit weights do not
+
+
 def operand_differences(x: Array, w: Array, profile: Profile) -> set[Difference]:
     """Those that multiplying the codes `x` (M, K) by the codes `w` (K, N) reaches."""
-    if profile.name not in ("onnxruntime", "fbgemm") or x.dtype.kind + w.dtype.kind != "ui":
-        return set()
-    if 2 * 255 * max(int(w.max()), -int(w.min())) <= _INT16.qmax:  # as with 7-bit weights
+    if not pairs_may_saturate(x.dtype, w, profile):
         return set()
     pairs = len(w) // 2
     xs = x[:, : 2 * pairs].reshape(len(x), pairs, 2)

@@ -10,7 +10,7 @@ from ..arrays import Array
 from .kernels import kernel
 from .kernels import requantize_rows as requantize_rows
 from .kernels import specialized as specialized
-from .tiles import COLUMNS, ROWS, add_tile
+from .tiles import COLUMNS, ROWS, add_tile, peak_by_pairs, peak_by_terms
 
 Slide = tuple[int, int, int, int, int]
 """Taps, stride, dilation, and the padding before and after."""
@@ -33,16 +33,24 @@ def packed(w: Array, offsets: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _peak(acc: np.int32) -> np.int32:
+def peak_of(acc: np.int32) -> np.int32:
     """The number from 0 up that needs as many bits."""
     return np.int32(acc ^ np.int32(acc >> 31))
+
+
+@kernel
+def bits_for(peak: np.int32) -> int:
+    bits = 1
+    while peak >> bits - 1:
+        bits += 1
+    return bits
 
 
 @kernel
 def _lay_out(image: Array, sign: int, top: int, left: int, padded: Array) -> None:
     """Into (rows, phases, columns, channels), where column c is number c // phases of its phase.
 
-    `sign` is 128 for the bytes of int8, and 0 for uint8.
+    `sign` is 128 for the bytes of int8, and 0 for uint8 and for centred codes, which are int16.
     """
     u, i4, codes, out = np.uint64, np.int32, image.reshape(-1), padded.reshape(-1)
     (height, width, channels), (_, phases, columns, _) = image.shape, padded.shape
@@ -102,7 +110,7 @@ def convolution_sums(
 def depthwise_sums(images: Array, way: Way, taps: Array, sums: Array, peaks: Array | None) -> None:
     """The float32 sums, end to end. Each of `taps` is repeated along a row of outputs.
 
-    With `peaks`, the codes are centred, and it keeps there a row's highest running `_peak`s.
+    With `peaks`, the codes are centred, and it keeps there the highest `peak_of` each sum.
     """
     (sign, fill, down, across), (count, height, width, channels) = way, images.shape
     u, weights, length, stride = np.uint64, taps.reshape(-1), taps.shape[2], across[1]
@@ -129,39 +137,41 @@ def depthwise_sums(images: Array, way: Way, taps: Array, sums: Array, peaks: Arr
                         else:
                             term = (cells[u(source + k)] - np.float32(fill)) * weights[u(tap + k)]
                             sums[u(place + k)] += term
-                            peaks[k] = max(peaks[k], _peak(np.int32(sums[u(place + k)])))
+                            peaks[k] = max(peaks[k], peak_of(np.int32(sums[u(place + k)])))
 
 
 @kernel
-def running_sums(
-    images: Array, way: Way, top: int, rows: int, offsets: Array, w: Array, peaks: Array
-) -> Array:
-    """As `convolution_sums`, but centred, term by term and as (channels, windows).
+def convolution_bits(
+    images: Array, way: Way, top: int, rows: int, pairs: Array, w: Array, heaviest: int, bias: Array
+) -> int:
+    """That the running sums of the centred codes need, if 32 hold them. `bias` fills up its tiles.
 
-    The loops run along as many windows as `peaks` is long, and keep there the highest `_peak`s.
+    Between pairs a sum strays by one term at most, so few tiles need a look at every term.
     """
     cells, corners, windows = _windows(images, *way, top, rows)
-    u, i4, depth, out = np.uint64, np.int32, len(w), np.zeros((w.shape[1], windows), np.int32)
-    columns = np.zeros((depth + 3, len(peaks)), i4)  # zeros fill up the last four terms
-    weights = np.zeros(depth + 3, i4)
-    for first in range(0, windows, len(peaks)):
-        count = min(len(peaks), windows - first)
-        for k in range(depth):
-            for i in range(count):
-                columns[k, i] = cells[u(corners[u(first + i)] + offsets[k])] - way[1]
-        for j in range(w.shape[1]):
-            for k in range(depth):
-                weights[k] = w[k, j]
-            sums = out[j, first : first + count]
-            for k in range(0, depth, 4):
-                ws = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
-                for i in range(count):
-                    acc, peak = sums[i], peaks[i]
-                    for term in range(4):
-                        acc = i4(acc + columns[u(k + term), i] * ws[term])
-                        peak = max(peak, _peak(acc))
-                    sums[i], peaks[i] = acc, peak
-    return out
+    largest = np.int16(0)
+    for j in range(len(cells)):
+        cells[j] -= way[1]
+        largest = max(largest, np.int16(abs(cells[j])))
+    bits = 1
+    for column in range(0, len(bias), COLUMNS):
+        for row in range(0, windows, ROWS):
+            tile = cells, corners, pairs, w, bias, row, column, 0
+            if (peak_by_pairs(*tile) + largest * heaviest) >> bits - 1:
+                bits = max(bits, bits_for(peak_by_terms(*tile)))
+    return bits
+
+
+@kernel
+def depthwise_bits(images: Array, way: Way, taps: Array, room: Array, bias: Array) -> int:
+    """As `convolution_bits`. `bias` is repeated as the taps are, and `room` is for the sums."""
+    peaks = np.zeros(len(bias), np.int32)
+    depthwise_sums(images, way, taps, room, peaks)
+    for start in range(0, len(room), len(bias)):
+        sums = room[start:]
+        for j in range(len(bias)):
+            peaks[j] = max(peaks[j], peak_of(np.int32(np.int32(sums[j]) + bias[j])))
+    return bits_for(peaks.max())
 
 
 @kernel

@@ -17,14 +17,8 @@ def loops() -> Any:
 
 
 @cache
-def short_loops() -> Any:
-    """The module `fast.few_rows`, which costs little more once `loops` are loaded."""
-    return import_module(f"{fast.__name__}.few_rows")
-
-
-@cache
 def tape_loops() -> Any:
-    """The module `tape_loops`, likewise."""
+    """The module `tape_loops`, which costs little more once `loops` are loaded."""
     return import_module(f"{__package__}.tape_loops")
 
 

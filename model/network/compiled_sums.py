@@ -1,18 +1,17 @@
 """A layer's exact sums by the compiled loops, where `kernels` would use BLAS."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..arrays import BLOCK, Array
-from ..headroom import width_of
 from .compiled import loops
-from .tape import AtOnce, Tape
+from .tape import Tape
 from .windows import Window
 
 _BLOCK_OUTPUTS = 2 * BLOCK
-_ROWS_IN_STEP = 128
 
 
 class CompiledSums:
@@ -40,8 +39,8 @@ class CompiledSums:
         else:
             rows = np.arange(down.taps)[:, None] * down.dilation * across.padded(width)
             cells = rows + np.arange(across.taps) * across.dilation
-            self._offsets = (cells.reshape(-1, 1) * inputs + np.arange(inputs)).ravel()
-            self.packed = *loops().packed(w, self._offsets), channels
+            offsets = (cells.reshape(-1, 1) * inputs + np.arange(inputs)).ravel()
+            self.packed = *loops().packed(w, offsets), channels
 
     def sums(self, tape: Tape, way: Any, images: Array) -> Iterator[Array]:
         """The sums of products without the bias, end to end. Each block overwrites the last."""
@@ -53,20 +52,23 @@ class CompiledSums:
                 tape.do(fast.convolution_sums, codes, way, top, rows, *self.packed, room)
             yield room[: len(codes) * rows * self._row]
 
-    def needed_bits(self, way: Any, images: Array, bias: Array) -> int:
-        """Of running sums that fit 32 bits."""
-        ends, length = [], self._taps.shape[2] if self._multiplier else _ROWS_IN_STEP
-        peaks = np.zeros(length, np.int32)
-        for codes, top, rows in self._blocks(AtOnce(), images):
+    def measure(self, tape: Tape, way: Any, images: Array, bias: Array) -> None:
+        """Have the tape find the bits needed, which must be at most 32."""
+        fast = loops()
+        if self._multiplier:
+            row = np.tile(bias, self._row // len(bias))
+        else:
+            row = np.pad(bias, (0, -len(bias) % fast.COLUMNS))
+        for codes, top, rows in self._blocks(tape, images):
             if self._multiplier:
-                sums = self._room(codes).reshape(-1, length)
-                loops().depthwise_sums(codes, way, self._taps, sums.ravel(), peaks)
+                tape.measure(fast.depthwise_bits, codes, way, self._taps, self._room(codes), row)
             else:
-                terms = self._offsets, self._w
-                sums = loops().running_sums(codes, way, top, rows, *terms, peaks).T
-            ends += [sums.min(axis=0), sums.max(axis=0)]
-        last = np.array(ends, np.int64).reshape(-1, len(bias)) + bias
-        return max(width_of(peaks), width_of(last))
+                weights = *self.packed[:2], self._heaviest
+                tape.measure(fast.convolution_bits, codes, way, top, rows, *weights, row)
+
+    @cached_property
+    def _heaviest(self) -> int:
+        return int(max(self._w.max(), -self._w.min()))
 
     def _blocks(self, tape: Tape, images: Array) -> Iterator[tuple[Array, int, int]]:
         """The bytes of some images, the first of the output rows for them, and how many."""
@@ -74,7 +76,8 @@ class CompiledSums:
             each = np.broadcast_to(images[..., None], (*images.shape, self._multiplier))
             images = tape.in_order(each).reshape(*images.shape[:3], -1)
         for first in range(0, len(images), self._images):
-            codes = tape.in_order(images[first : first + self._images]).view(np.uint8)
+            codes = tape.in_order(images[first : first + self._images])
+            codes = codes.view(np.uint8) if codes.itemsize == 1 else codes
             for top in range(0, self._rows, self._band):
                 yield codes, top, min(self._band, self._rows - top)
 

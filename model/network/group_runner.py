@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from .examining import SumExaminer
 from .grouping import group_sizes, stacked
 from .ledger import Ledger
 from .offload import LayerEngine, offload
-from .operators import Call, RuntimeStep, expand
+from .operators import Expansion, RuntimeStep, expand
 from .ops.mac_layers import MacLayer
 from .plan import Plan
 from .results import Layer, Run
@@ -83,7 +82,8 @@ class GroupRunner:
 
     def run(self, group: InferenceGroup) -> Run:
         """The group's own figures and arrays. State carries over, unless it is the first."""
-        started, routine = time.perf_counter(), self.plan.routine(self.keep_tensors)
+        started = time.perf_counter()
+        routine = self.plan.routine(self.keep_tensors, find_acc_bits=bool(self._examiner))
         run, values = Run(inferences=len(group), cells=self._cells), dict(group.values)
         ledger = Ledger()
         for step in self.plan.quantizers(group):
@@ -109,10 +109,10 @@ class GroupRunner:
         for index, x in routine.constants.items():
             many = run.inferences > 1
             values[index] = np.broadcast_to(x, (run.inferences, *x.shape[1:])) if many else x
-        place, examine = 0, self._examiner.examine if self._examiner else None
+        place, examiner = 0, self._examiner
         while place < len(routine.steps):
-            replay = None if self.engine else routine.replay_at(place, values, group.on_engine)
-            if replay and (tally := replay.run(values, examine)) is not None:
+            replay = not self.engine and routine.replay_at(place, values, group.on_engine, examiner)
+            if replay and (tally := replay.run(values, examiner)) is not None:
                 ledger.add_tally(replay, tally)
                 for index in replay.kept:
                     run.tensors[index] = group.arranged(values[index])
@@ -171,16 +171,21 @@ class GroupRunner:
     def _in_qmac(
         self, step: PlanStep, operands: list[Array], layer: Layer, group: InferenceGroup, run: Run
     ) -> Sequence[Array]:
+        operator, merged = step.operator, step.operator.merged(*operands)
         with unbuffered():
-            computed, calls = self._call_by_call(step.operator, operands, layer, group, run)
+            expansion = (not self.engine and merged) or expand(operator, operands)
+            written = self._call_by_call(expansion, layer, group, run)
+        # The figures go by the calls that an engine gets. If merged, one inference shows them.
+        calls = expand(operator, [x[:1] for x in operands]).calls if merged else expansion.calls
         if (known := step.precedent) and known.covers(operands, group.on_engine):
             layer.macs, layer.work = known.layers[0].macs, known.layers[0].work
         else:
-            layer.macs = sum(o.macs(x[0].shape) for o, x in calls if isinstance(o, MacLayer))
-            layer.work = work_of(step.operator, operands, calls, group.on_engine)
+            macs = sum(o.macs(x[0].shape) for o, x in calls if isinstance(o, MacLayer))
+            layer.macs = macs * (run.inferences if merged else 1)
+            layer.work = work_of(operator, operands, calls, group.on_engine, each=bool(merged))
         if self._examiner and layer.macs:
-            self._examiner.examine(step.node, operands, calls)
-        return computed
+            self._examiner.examine(step.node, operands, layer, (merged or expansion).calls, calls)
+        return written
 
     def _in_runtime(
         self,
@@ -201,10 +206,10 @@ class GroupRunner:
         return [stacked(each) for each in zip(*results, strict=True)]
 
     def _call_by_call(
-        self, operator: Any, operands: list[Array], layer: Layer, group: InferenceGroup, run: Run
-    ) -> tuple[Sequence[Array], list[Call]]:
-        """Its outputs and its calls. An engine's output takes the place of the model's."""
-        calls, assemble = expansion = expand(operator, operands)
+        self, expansion: Expansion, layer: Layer, group: InferenceGroup, run: Run
+    ) -> Sequence[Array]:
+        """An engine's output takes the place of the model's."""
+        calls, assemble = expansion
         model = [called.compute(*given) for called, given in calls]
         for called, given in calls:
             for text in called.differences(*given):
@@ -223,4 +228,4 @@ class GroupRunner:
             run.include_mismatch(compare(layer, group, expansion, model, done, (expected, y)))
             run.checked += y.size
             y = y.astype(expected.dtype, copy=False)
-        return (y, *(model[0].others if model else ())), calls
+        return y, *(model[0].others if model else ())

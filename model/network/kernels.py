@@ -17,7 +17,7 @@ from ..fast import EXACT_IN_FLOAT32, BlockRequantizer, needed_bits, sum_products
 from ..formats import INT32, Format
 from ..headroom import extreme_sums, width_of
 from ..overflow import Flagged
-from .compiled import loops, short_loops
+from .compiled import loops
 from .compiled_sums import CompiledSums
 from .operators import count
 from .tape import AtOnce, Tape
@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 _BLOCK_OUTPUTS = 2 * BLOCK
 _BLOCK_OPERANDS = 6 * BLOCK
 _LARGEST_CODE = 255
-_FEW_ROWS = 32
-_MANY_CHANNELS = 64  # enough for a compiled loop along them to run in vectors
+CENTRED = np.dtype(np.int16)
+"""The type of 8-bit codes from which their zero points have been taken."""
 
 
 class Weights:
@@ -90,7 +90,7 @@ class Kernel:
         self._pointwise = self._window == Window() and not self._multiplier and self._groups == 1
         self._compilable = exact_taps and self._groups == 1 and not layer.w_varies
         slides = (tuple(map(int, slide)) for slide in self._window)
-        self._way = (128 * (type.kind == "i"), zero_point, *slides)
+        self._way = (128 * (type == np.int8), zero_point, *slides)
 
         self._outputs = rows, columns = self._window.outputs(*self.image[:2])
         reads = layer.depth * (layer.channels if self._multiplier else self._groups)
@@ -121,7 +121,8 @@ class Kernel:
     def extremes(self) -> Array:
         """Each channel's least and greatest sum of products, and then the same with the bias."""
         limits, zero_point = np.iinfo(self._type), int(self._layer.x_zero_point)
-        sums = self._layer.weights.extremes(limits.min - zero_point, limits.max - zero_point)
+        low, high = max(limits.min, -_LARGEST_CODE), min(limits.max, _LARGEST_CODE)
+        sums = self._layer.weights.extremes(low - zero_point, high - zero_point)
         return np.concatenate([sums, sums + self._bias])
 
     @cached_property
@@ -163,7 +164,15 @@ class Kernel:
 
     def record(self, tape: Tape, images: Array) -> Array | None:
         """The output's elements."""
-        return self._in_loops(tape, images) if self._safe and self._compilable else None
+        if not (self._safe and self._compilable):
+            return None
+        if tape.measuring:
+            self.measure(tape, images)
+        return self._in_loops(tape, images)
+
+    def measure(self, tape: Tape, images: Array) -> None:
+        """Have the tape find the bits needed, where no sum can overflow."""
+        self.compiled.measure(tape, self._way, images, self._bias.astype(np.int32))
 
     def _in_loops(self, tape: Tape, images: Array) -> Array:
         y, done = np.empty(len(images) * self._size, self._y_type), 0
@@ -181,13 +190,9 @@ class Kernel:
     def needed_bits(self, images: Array, at_least: int) -> int:
         if at_least >= self._ample_bits:
             return at_least
-        # The compiled loops hold running sums in 32 bits, and need some rows to work along.
-        rows = len(images) * self._outputs[0] * self._outputs[1]
-        fits = _LARGEST_CODE * self._layer.weights.heaviest <= INT32.qmax and rows >= _FEW_ROWS
-        if loops() and fits and self._compilable:
-            return max(at_least, self.compiled.needed_bits(self._way, images, self._bias))
-        walks = loops() and self._groups == 1 and len(self._bias) >= _MANY_CHANNELS
-        find = short_loops().needed_bits if walks else needed_bits
+        if loops() and self._compilable and self._ample_bits <= INT32.bits:
+            self.measure(at_once := AtOnce(), images)
+            return max(at_least, at_once.bits)
         for windows in self._blocks(images):
             if at_least >= self._ample_bits:
                 break
@@ -198,7 +203,7 @@ class Kernel:
                 at_least = max(at_least, width_of(sums))
             else:
                 for x, own in self._by_group(windows):
-                    at_least = find(x, self._w[:, own], self._bias[own], at_least)
+                    at_least = needed_bits(x, self._w[:, own], self._bias[own], at_least)
         return at_least
 
     def _blocks(self, images: Array, centre: bool = True) -> Iterator[Array]:

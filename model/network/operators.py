@@ -35,6 +35,10 @@ Recorded = Sequence[Array] | None
 class OwnArithmetic:
     """What qmac computes itself: an `Operator` or a `Composite`."""
 
+    def merged(self, *operands: Array) -> Expansion | None:
+        """For the model, if each inference would have calls of its own: one call for them all."""
+        return None
+
     def record(self, tape: Tape, *operands: Array) -> Recorded:
         """For operands of shapes that have been the usual way once, and so are known to suit.
 

@@ -39,19 +39,19 @@ class Plan:
             self.settings = Settings(choice, int(acc_bits), mode, Overflow(overflow), keep_tensors)
             try:
                 with blaming(network.name):
-                    self._body = self._whole(self.settings)
+                    self._bodies = {keep_tensors: self._whole(self.settings)}
                 break
             except ProfileError as refusal:
                 refusals.append(refusal)
         else:
             raise refusals[-1]
-        self.nodes = list(self._body.rows())
+        self.nodes = list(self._bodies[keep_tensors].rows())
         """With those inside branches and loops, in the order of the report."""
         self.passed_over = str(refusals[0]) if refusals else None
         """Why the format's first profile was not taken, if none was asked for."""
         self.group_sizes: dict[object, tuple[int, int]] = {}
         """What earlier runs worked out, by the inputs' shapes."""
-        self._routines: dict[bool, Routine] = {}
+        self._routines: dict[tuple[bool, bool], Routine] = {}
 
     @property
     def runtime_nodes(self) -> list[tuple[Node, RuntimeStep]]:
@@ -62,14 +62,16 @@ class Plan:
         """Whether each inference depends on those before it."""
         return any(step.stateful for _, step in self.runtime_nodes)
 
-    def routine(self, keep_tensors: bool) -> Routine:
-        if keep_tensors not in self._routines:
-            body = self._body
-            if keep_tensors != self.settings.keep_tensors and not self.network.static:
+    def routine(self, keep_tensors: bool, find_acc_bits: bool) -> Routine:
+        """One for each kind of run, since they record different things."""
+        if (keep_tensors, find_acc_bits) not in self._routines:
+            wanted = self.settings.keep_tensors if self.network.static else keep_tensors
+            if wanted not in self._bodies:
                 with blaming(self.network.name):
-                    body = self._whole(replace(self.settings, keep_tensors=keep_tensors))
-            self._routines[keep_tensors] = Routine(body, keep_tensors)
-        return self._routines[keep_tensors]
+                    self._bodies[wanted] = self._whole(replace(self.settings, keep_tensors=wanted))
+            routine = Routine(self._bodies[wanted], keep_tensors)
+            self._routines[keep_tensors, find_acc_bits] = routine
+        return self._routines[keep_tensors, find_acc_bits]
 
     def quantizers(self, group: InferenceGroup) -> list[PlanStep]:
         """An input of codes that was given as reals gets one of its own, as layer -1."""

@@ -1,5 +1,6 @@
 """The tapes of several nodes in a row, which run in one go when their shapes come again."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from operator import call
 from threading import Lock
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Array
+from .examining import SumExaminer
 from .graph import Node
 from .results import Layer
 from .tape import OffTapeError, Tape
@@ -16,34 +18,41 @@ if TYPE_CHECKING:
     from .routine import PlanStep, Routine
 
 Tally = list[int]
-"""What each call of a replay gave. Only the places that count overflows mean anything."""
-Examiner = Callable[[Node, Sequence[Array]], None]
+"""What each call of a replay gave, and then each measure. Most calls give nothing."""
 
 
 class Replay:
     """It has a buffer for every tensor, so one thread at a time may use it."""
 
     def __init__(
-        self, routine: Routine, first: int, values: Mapping[int, Array], on_engine: int
+        self,
+        routine: Routine,
+        first: int,
+        values: Mapping[int, Array],
+        on_engine: int,
+        examiner: SumExaminer | None,
     ) -> None:
         """From step `first`, while each can record and has operands like those it last had."""
         self.steps: list[PlanStep] = []
         self._on_engine, self._in_use = on_engine, Lock()
-        self._calls: list[Callable[[], int]] = []
         self._layers: dict[int, Layer] = {}
+        self._calls: list[Callable[[], int]] = []
         self._counts: list[tuple[int, int]] = []
         """Places in the tally, and the indices of their layers."""
-        self._products: list[tuple[Node, Sequence[Array]]] = []
+        self._measures: list[Callable[[], int]] = []
+        self._measured: list[int] = []
+        """The index of each measure's layer."""
+        self._suspects: list[tuple[Node, Sequence[Array]]] = []
 
-        buffers: dict[int, Array] = {}
+        buffers = {index: values[index] for index in routine.constants if index in values}
         self._given: list[tuple[int, Array]] = []
         for step in routine.steps[first:]:
             new = {i: np.array(values[i], order="C") for i in step.reads if i not in buffers}
             buffers |= new
-            if (outputs := self._record(step, [buffers[i] for i in step.reads])) is None:
+            if (outputs := self._record(step, [buffers[i] for i in step.reads], examiner)) is None:
                 break
             buffers |= {index: outputs[position] for position, index in step.writes}
-            self._given += [(i, x) for i, x in new.items() if i not in routine.constants]
+            self._given += new.items()
 
         spent = {index for step in self.steps for index in step.spent}
         written = [index for step in self.steps for _, index in step.writes]
@@ -52,8 +61,10 @@ class Replay:
         self.kept = written if routine.keeps_tensors else []
         """The tensors that it leaves for the run to keep."""
 
-    def _record(self, step: PlanStep, operands: list[Array]) -> Sequence[Array] | None:
-        known, tape = step.precedent, Tape()
+    def _record(
+        self, step: PlanStep, operands: list[Array], examiner: SumExaminer | None
+    ) -> Sequence[Array] | None:
+        known, tape = step.precedent, Tape(step.node, measuring=bool(examiner))
         if not (known and known.covers(operands, self._on_engine)):
             return None
         known.tried = True
@@ -61,13 +72,15 @@ class Replay:
             return None
         self.steps.append(step)
         self._layers |= {layer.index: layer.repeated(1) for layer in known.layers}
-        for place, node in tape.counts.items():
-            self._counts.append((len(self._calls) + place, (node or step.node).index))
-        self._calls += tape.calls
         for node, _ in tape.inner:
             self._layers[node.index].on = "model"
-        nodes = (step.node, operands), *tape.inner
-        self._products += [(node, own) for node, own in nodes if self._layers[node.index].macs]
+        self._counts += [(len(self._calls) + place, node.index) for place, node in tape.counts]
+        self._calls += tape.calls
+        self._measures += [measure for measure, _ in tape.measures]
+        self._measured += [node.index for _, node in tape.measures]
+        for node, own in ((step.node, operands), *tape.inner):
+            if examiner and self._layers[node.index].macs and examiner.suspects(node, own):
+                self._suspects.append((node, own))
         return outputs
 
     def suits(self, values: Mapping[int, Array], on_engine: int) -> bool:
@@ -76,7 +89,7 @@ class Replay:
                 return False
         return on_engine == self._on_engine
 
-    def run(self, values: dict[int, Array], examine: Examiner | None) -> Tally | None:
+    def run(self, values: dict[int, Array], examiner: SumExaminer | None) -> Tally | None:
         """Take `values` past its steps. It gives None, and changes nothing, if it cannot."""
         if not self._in_use.acquire(False):
             return None
@@ -84,8 +97,11 @@ class Replay:
             for index, buffer in self._given:
                 buffer[...] = values[index]
             tally = list(map(call, self._calls))
-            for node, operands in self._products if examine else ():
-                examine(node, operands)  # type: ignore[misc]
+            if examiner:
+                started = time.perf_counter()
+                tally += map(call, self._measures)
+                examiner.look_at_pairs(self._suspects)
+                examiner.seconds += time.perf_counter() - started
             for index, buffer in self._wanted:
                 values[index] = buffer.copy()
         except OffTapeError:
@@ -103,4 +119,8 @@ class Replay:
             for place, index in self._counts:
                 if tally[place]:
                     layers[index].overflowed += tally[place]
+            for place, index in enumerate(self._measured, len(self._calls)):
+                layers[index].acc_bits_needed = max(
+                    layers[index].acc_bits_needed or 1, tally[place]
+                )
         return layers

@@ -63,7 +63,7 @@ class Layer:
         layer = Layer(
             self.index, self.operator, self.tensor, self.name, self.shape, self.on, work=self.work
         )
-        layer.macs = self.macs * times
+        layer.macs, layer.acc_bits_safe = self.macs * times, self.acc_bits_safe
         if times > 1:
             layer.work = {calls: count * times for calls, count in self.work.items()}
         return layer

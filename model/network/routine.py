@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from .compiled import loops
+from .examining import SumExaminer
 from .graph import Body, Node, Tensor
 from .operators import ControlFlow, Recorded, RuntimeStep
 from .replay import Replay
@@ -109,7 +110,9 @@ class Routine:
         }
         """Those that are an operand or an output, for one inference."""
 
-    def replay_at(self, place: int, values: dict[int, Array], on_engine: int) -> Replay | None:
+    def replay_at(
+        self, place: int, values: dict[int, Array], on_engine: int, examiner: SumExaminer | None
+    ) -> Replay | None:
         """One that starts at this step. It is recorded when the same shapes come twice running."""
         step = self.steps[place]
         if (replay := step.replay) and replay.suits(values, on_engine):
@@ -126,7 +129,7 @@ class Routine:
             for precedent in precedents:
                 precedent.tried = True
             return None
-        replay = Replay(self, place, values, on_engine)
+        replay = Replay(self, place, values, on_engine, examiner)
         for covered in replay.steps:
             covered.replay = replay if covered is step else None
         return replay if replay.steps else None

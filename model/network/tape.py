@@ -15,8 +15,6 @@ from .compiled import loops
 if TYPE_CHECKING:
     from .graph import Node
 
-_SHORTEST_ROW = 64  # for a loop along it to run in vectors
-
 
 class OffTapeError(Exception):
     """A call met values that only the usual way can compute, refuse or report."""
@@ -25,20 +23,31 @@ class OffTapeError(Exception):
 class Tape:
     """What one node calls. Nothing runs yet, and the operands hold no values."""
 
-    def __init__(self) -> None:
+    def __init__(self, node: Node, measuring: bool) -> None:
+        self.measuring = measuring
+        """Whether runs ask for the accumulator bits needed."""
         self.calls: list[Callable[[], Any]] = []
-        self.counts: dict[int, Node | None] = {}
-        """The calls that count overflowed codes, and for which node of a body, if any."""
+        self.counts: list[tuple[int, Node]] = []
+        """The places of the calls that count overflowed codes."""
+        self.measures: list[tuple[Callable[[], int], Node]] = []
+        """Further calls, which follow all others, and give the bits needed."""
         self.inner: list[tuple[Node, Sequence[Array]]] = []
-        """The nodes of bodies for which the calls stand in, and any operands that they leave."""
+        self._node = node
+
+    def stand_in_for(self, node: Node, *operands: Array) -> None:
+        """What follows is for this node of a body. A product's operands count its iterations."""
+        self._node = node
+        self.inner.append((node, operands))
 
     def do(self, function: Callable[..., object], *arguments: object) -> None:
-        self.calls.append(partial(loops().specialized(function, arguments), *arguments))
+        self.calls.append(_bound(function, arguments))
 
-    def count(self, loop: Callable[..., int], *arguments: object, of: Node | None = None) -> None:
-        """As `do`, for a loop that gives how many codes overflowed."""
-        self.counts[len(self.calls)] = of
+    def count(self, loop: Callable[..., int], *arguments: object) -> None:
+        self.counts.append((len(self.calls), self._node))
         self.do(loop, *arguments)
+
+    def measure(self, loop: Callable[..., int], *arguments: object) -> None:
+        self.measures.append((_bound(loop, arguments), self._node))
 
     def in_order(self, x: Array) -> Array:
         """`x` as the loops take it. Another layout would be compiled anew."""
@@ -56,17 +65,17 @@ class AtOnce(Tape):
     """It makes each call as it comes, so that the usual way can share an operator's `record`."""
 
     def __init__(self) -> None:
-        self.overflowed = 0
+        self.measuring, self.overflowed, self.bits = False, 0, 1
 
     def do(self, function: Callable[..., object], *arguments: object) -> None:
         function(*arguments)
 
-    def count(self, loop: Callable[..., int], *arguments: object, of: Node | None = None) -> None:
+    def count(self, loop: Callable[..., int], *arguments: object) -> None:
         self.overflowed += loop(*arguments)
 
+    def measure(self, loop: Callable[..., int], *arguments: object) -> None:
+        self.bits = max(self.bits, loop(*arguments))
 
-def repeating_part(arrays: Array) -> Array:
-    """Each of `arrays` flat, or only its first row if all rows are alike and long enough."""
-    rows = arrays.reshape(len(arrays), -1, arrays.shape[-1])
-    alike = rows.shape[2] >= _SHORTEST_ROW and (rows == rows[:, :1]).all()
-    return np.array(rows[:, 0] if alike else rows.reshape(len(rows), -1), order="C")
+
+def _bound(function: Callable[..., object], arguments: Sequence[object]) -> Callable[[], Any]:
+    return partial(loops().specialized(function, arguments), *arguments)

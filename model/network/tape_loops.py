@@ -7,12 +7,29 @@ Import this only through `compiled.tape_loops`. Flat arrays have the inferences 
 import numpy as np
 
 from ..arrays import Array
-from ..fast.few_rows import quantize_rows
 from ..fast.kernels import kernel
+from ..fast.layers import bits_for, peak_of
 from .tape import OffTapeError
 
 _LEAST_SCALE, _GREATEST_SCALE = np.finfo(np.float32).smallest_normal, np.finfo(np.float32).max
 _MINUS_ZERO = 1 << 31
+
+
+@kernel
+def quantize_rows(r: Array, scale: Array, zero_point: Array, qmin: int, codes: Array) -> int:
+    """`quantization.quantize` to 8 bits by `divide`, `half-even` and `saturate`. NaN is `qmin`.
+
+    Each row has one scale. The codes are stored as their bytes, and the flags are counted.
+    """
+    count, low, high = 0, np.float32(qmin), np.float32(qmin + 255)
+    for i in range(len(r)):
+        row, out, step, zero = r[i], codes[i], scale[i], np.float32(zero_point[i])
+        for j in range(len(row)):
+            exact = np.rint(np.divide(row[j], step)) + zero
+            kept = min(exact, high) if exact > low else low
+            out[j] = np.int32(kept)
+            count += kept != exact
+    return count
 
 
 @kernel
@@ -55,13 +72,11 @@ def look_up(table: Array, codes: Array, y: Array) -> None:
 
 
 @kernel
-def subtract_multiples(sums: Array, factors: Array, row: Array) -> None:
-    """From each inference's sums, `row` times that inference's factor."""
-    each = len(sums) // len(factors)
-    for start in range(0, len(sums), len(row)):
-        own, factor = sums[start:], np.int32(factors[start // each])
-        for j in range(len(row)):
-            own[j] -= factor * row[j]
+def centre(codes: Array, zero_points: Array, centred: Array) -> None:
+    """Each row of `codes` less its own zero point."""
+    for i in range(len(codes)):
+        for j in range(codes.shape[1]):
+            centred[i, j] = np.int16(codes[i, j]) - np.int16(zero_points[i])
 
 
 @kernel
@@ -75,14 +90,18 @@ def scale_sums(sums: Array, x_scale: Array, rows: Array, y: Array) -> None:
 
 
 @kernel
-def stacked_sums(x: Array, w: Array, centred_x: Array, centred_w: Array, sums: Array) -> None:
-    """`x @ w` into `sums`, which are (matrices, M, N). The tables give each byte's value."""
-    (matrices, rows, columns), depth = sums.shape, len(x) // len(sums) // sums.shape[1]
+def stacked_sums(
+    x: Array, w: Array, pairing: Array, x_zero_point: int, w_zero_points: Array, sums: Array
+) -> int:
+    """Into `sums`, the products of the matrices that `pairing` names. It gives the bits needed."""
+    i4, peak = np.int32, np.int32(0)  # Numba would widen every step to 64 bits
     sums.fill(0)
-    for matrix in range(matrices):
-        for i in range(rows):
-            for k in range(depth):
-                left = centred_x[x[(matrix * rows + i) * depth + k]]
-                right = w[(matrix * depth + k) * columns :]
-                for j in range(columns):
-                    sums[matrix, i, j] += left * centred_w[right[j]]
+    for matrix in range(len(sums)):
+        left, right = x[pairing[0, matrix]], w[pairing[1, matrix]]
+        for i in range(len(left)):
+            for k in range(len(right)):
+                factor = i4(left[i, k] - x_zero_point)
+                for j in range(len(w_zero_points)):
+                    acc = i4(sums[matrix, i, j] + factor * i4(right[k, j] - w_zero_points[j]))
+                    sums[matrix, i, j], peak = acc, max(peak, peak_of(acc))
+    return bits_for(peak)

@@ -39,16 +39,22 @@ Work = dict[tuple[Workload, ...], int]
 
 
 def work_of(
-    operator: Operator | Composite, operands: Sequence[Array], whole: Sequence[Call], at_once: int
+    operator: Operator | Composite,
+    operands: Sequence[Array],
+    known: Sequence[Call],
+    at_once: int,
+    each: bool,
 ) -> Work:
-    """For an engine that takes `at_once` of the inferences at a time. `whole` is for them all."""
+    """For an engine that takes `at_once` of the inferences at a time.
+
+    The `known` calls are for them all, or for one if `each` has such calls of its own.
+    """
     work, inferences = Work(), len(operands[0]) if operands else at_once
     for size, times in ((at_once, inferences // at_once), (inferences % at_once, 1)):
         if size and times:
-            part = (
-                whole if size == inferences else expand(operator, [x[:size] for x in operands])[0]
-            )
-            if calls := tuple(filter(None, map(workload, part))):
+            whole = each or size == inferences
+            part = known if whole else expand(operator, [x[:size] for x in operands]).calls
+            if calls := tuple(filter(None, map(workload, part))) * (size if each else 1):
                 work[calls] = work.get(calls, 0) + times
     return work
 

@@ -2,25 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from ...arrays import Array
 from ...errors import InputError
-from ...fast import EXACT_IN_FLOAT32, BlockRequantizer
 from ...formats import Format, Overflow
 from ...requantization import Requantization
-from ..compiled import loops, tape_loops
 from ..operators import Call, Composite, Expansion, Operator, Recorded, expand, joined
 from ..tape import Tape
 from ..windows import Slide, Window, as_images
-from .elementwise import every_code
+from .elementwise import same_rank
 from .mac_layers import Convolution, MatMul, scales_up
-
-_LARGEST_PRODUCT = 255 * 255  # of two codes less their zero points
-_FEW_MACS = 1 << 13  # a plain loop is done with these before BLAS has started
+from .stacked import LARGEST_PRODUCT, StackedProduct
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,48 +82,35 @@ class BatchMatMul(Composite):
     x_zero_point_varies: bool = False
 
     def expand(self, *operands: Array) -> Expansion:
-        x, w = operands
-        if min(x.ndim, w.ndim) < 3:
-            raise InputError(f"shapes {x.shape[1:]} and {w.shape[1:]} are not both matrices")
-        x, w = x.mT if self.transpose_x else x, w.mT if self.transpose_w else w
-        rank = max(x.ndim, w.ndim)
-        x, w = (a.reshape(len(a), *[1] * (rank - a.ndim), *a.shape[1:]) for a in (x, w))
-        fits = all(m == n or 1 in (m, n) for m, n in zip(x.shape[:-2], w.shape, strict=False))
-        if not fits or x.shape[-1] != w.shape[-2]:
-            raise InputError(f"shapes {x.shape[1:]} and {w.shape[1:]} do not multiply")
+        x, w = self._aligned(*operands)
         batch = np.broadcast_shapes(x.shape[:-2], w.shape[:-2])
         x, w = (np.broadcast_to(a, (*batch, *a.shape[-2:])) for a in (x, w))
         calls = [Call(self.by(w[at]), (x[at][None],)) for at in np.ndindex(batch)]
         return Expansion(calls, lambda y: np.concatenate(y).reshape(*batch, *y[0].shape[1:]))
 
-    def record(self, tape: Tape, *operands: Array) -> Recorded:
-        """All matrices at once, if no sum can overflow."""
-        x, w = operands
-        largest = _LARGEST_PRODUCT * x.shape[-1]
-        if self.transpose_x or self.transpose_w or x.ndim != w.ndim or scales_up(self.output):
+    def merged(self, *operands: Array) -> Expansion | None:
+        x, w = self._aligned(*operands)
+        if scales_up(self.output) or LARGEST_PRODUCT * x.shape[-1] > Format(self.acc_bits).qmax:
             return None
-        if largest > Format(self.acc_bits).qmax:
-            return None
-        batch = np.broadcast_shapes(x.shape[:-2], w.shape[:-2])
-        sums = np.empty((*batch, x.shape[-2], w.shape[-1]), np.int32)
-        plain = x.shape[:-2] == w.shape[:-2] and not np.ndim(self.w_zero_point)
-        if plain and x.size * w.shape[-1] <= _FEW_MACS:
-            codes = (tape.flat(each).view(np.uint8) for each in (x, w))
-            tables = _centred(x.dtype, self.x_zero_point), _centred(w.dtype, self.w_zero_point)
-            tape.do(tape_loops().stacked_sums, *codes, *tables, sums.reshape(-1, *sums.shape[-2:]))
-        else:
-            exact = np.float32 if largest <= EXACT_IN_FLOAT32 else np.float64
-            tape.do(self._sums_by_blas, exact, x, w, sums)
-        if not self.output:
-            return [sums]
-        y = np.empty(sums.shape, self.output.format.dtype)
-        constants = BlockRequantizer(self.output).constants
-        tape.count(loops().requantize_rows, sums.ravel(), *constants, y.ravel(), None)
-        return [y]
+        return Expansion([Call(self._stacked, (x, w[:1] if self.constant_w else w))])
 
-    def _sums_by_blas(self, exact: type, x: Array, w: Array, sums: Array) -> None:
-        x = np.subtract(x, self.x_zero_point, dtype=exact)
-        sums[...] = x @ np.subtract(w, self.w_zero_point, dtype=exact)
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
+        merged = self.merged(*operands)
+        return merged and self._stacked.record(tape, *merged.calls[0].operands)
+
+    @cached_property
+    def _stacked(self) -> StackedProduct:
+        return StackedProduct(self.x_zero_point, self.w_zero_point, self.output)
+
+    def _aligned(self, x: Array, w: Array) -> tuple[Array, Array]:
+        """Views of one rank, with the matrices as they are multiplied."""
+        if min(x.ndim, w.ndim) < 3:
+            raise InputError(f"shapes {x.shape[1:]} and {w.shape[1:]} are not both matrices")
+        x, w = same_rank(x.mT if self.transpose_x else x, w.mT if self.transpose_w else w)
+        fits = all(m == n or 1 in (m, n) for m, n in zip(x.shape[:-2], w.shape, strict=False))
+        if not fits or x.shape[-1] != w.shape[-2]:
+            raise InputError(f"shapes {x.shape[1:]} and {w.shape[1:]} do not multiply")
+        return x, w
 
     def by(self, w: Array) -> MatMul:
         """The product with one matrix, which is (K, N)."""
@@ -141,10 +124,6 @@ class BatchMatMul(Composite):
             w_varies=not self.constant_w,
             x_zero_point_varies=self.x_zero_point_varies,
         )
-
-
-def _centred(type: np.dtype[Any], zero_point: Array | int) -> Array:
-    return every_code(type).astype(np.int32) - int(zero_point)
 
 
 @dataclass(frozen=True, eq=False)

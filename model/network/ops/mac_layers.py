@@ -152,9 +152,14 @@ class MatMul(MacLayer):
             raise InputError(f"rows of {shape[-1]} do not suit weights of shape {self.w.shape}")
         return (*shape[:-1], self.channels)
 
-    def packed(self, x: Array) -> tuple[Array, Array, int]:
-        """The weights as the compiled `convolution_sums` takes them, for rows like those of `x`."""
-        return self._kernel(x)[0].compiled.packed
+    def lend(self, tape: Tape, x: Array) -> tuple[Array, Array, int] | None:
+        """The packed weights, for another loop to multiply `x` by, if no sum can overflow."""
+        kernel, images = self._kernel(x)
+        if kernel.safe_bits > self.acc_bits:
+            return None
+        if tape.measuring:
+            kernel.measure(tape, images)
+        return kernel.compiled.packed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

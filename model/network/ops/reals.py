@@ -12,8 +12,10 @@ from ...profiles import Profile
 from ...quantization import Quantization, dequantize
 from ..compiled import tape_loops
 from ..operators import Call, Composite, Computed, Expansion, Operator, Recorded
-from ..tape import Tape, repeating_part
+from ..tape import Tape
 from .elementwise import Quantize, every_code
+
+_SHORTEST_ROW = 64  # for a loop along it to run in vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +104,9 @@ class ScaleSums(Operator):
             np.broadcast_to(self._aligned(np.asarray(factor)[None], 1 + len(shape)), (1, *shape))
             for factor in (*self.factors, no_bias)[1:3]
         ]
-        return repeating_part(np.stack(both))
+        rows = np.stack(both).reshape(2, -1, both[0].shape[-1])
+        alike = rows.shape[2] >= _SHORTEST_ROW and (rows == rows[:, :1]).all()
+        return np.array(rows[:, 0] if alike else rows.reshape(2, -1), order="C")
 
     def _aligned(self, factor: Array, rank: int) -> Array:
         if self.channels_first:

@@ -1,13 +1,16 @@
 """The compiled loops give what NumPy gives."""
 
 import sys
+from functools import partial
 from importlib import import_module
 
 import numpy as np
 import pytest
 
+from qmac.model.headroom import needed_bits
 from qmac.model.network import parse_network, run_network
 from qmac.model.network.ops.mac_layers import Depthwise, MatMul, convolution
+from qmac.model.network.ops.stacked import StackedProduct
 from qmac.model.network.windows import Slide, Window
 from tests.model.network import layers
 from tests.model.network.runtimes import random_codes, random_inputs
@@ -55,6 +58,32 @@ def test_the_bits_needed_count_sums_that_later_cancel(both_ways, code, bits):
     depthwise = Depthwise(w=w[None, :, None], window=Window(across=Slide(11)), x_zero_point=5)
     assert both_ways(lambda: dense.needed_bits(x)) == (bits, bits)
     assert both_ways(lambda: depthwise.needed_bits(x[:, None, :, None])) == (bits, bits)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3, 7, 64, 129, 700])
+@pytest.mark.parametrize("lowest", [0, 200])
+def test_the_bits_needed_are_those_of_the_plain_formula(both_ways, depth, lowest):
+    for rng in layers.generators(8):
+        x, w = (rng.integers(lowest, 256, shape, np.uint8) for shape in ((9, depth), (depth, 20)))
+        zero_points = int(rng.integers(256)), rng.integers(0, 256, 20)
+        bias, centred = (
+            rng.integers(-70000, 70000, 20),
+            (x.astype(int) - zero_points[0], w - zero_points[1]),
+        )
+        dense = MatMul(w=w, x_zero_point=zero_points[0], w_zero_point=zero_points[1], bias=bias)
+        assert set(both_ways(partial(dense.needed_bits, x))) == {needed_bits(*centred, bias)}
+        stacked = partial(StackedProduct(*zero_points, None).needed_bits, x[None], w[None])
+        assert set(both_ways(stacked)) == {needed_bits(*centred, 0)}
+
+
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize(("peak", "bits"), [(127, 8), (128, 9), (-128, 8), (-129, 9)])
+def test_a_peak_that_the_next_term_undoes(both_ways, peak, bits, place):
+    """It is in the last tile, and comes after a sum that is only just lower."""
+    x, w = np.zeros((9, 6), np.uint8), np.zeros((6, 17), np.int8)
+    x[0, -1], w[-1, 0] = 127, 1
+    x[-1, place : place + 2], w[place : place + 2, -1] = abs(peak), np.sign([peak, -peak])
+    assert both_ways(lambda: MatMul(w=w).needed_bits(x)) == (bits, bits)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (4, 16, 2), (5, 17, 35), (16, 384, 9), (3, 33000, 2)])

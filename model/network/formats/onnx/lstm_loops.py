@@ -8,7 +8,7 @@ from ....arrays import Array
 from ....fast.kernels import fused_multiply_add, kernel
 from ....fast.layers import convolution_sums, spill
 from ...tape import OffTapeError
-from ...tape_loops import quantize_dynamically, scale_sums, subtract_multiples
+from ...tape_loops import centre, quantize_dynamically, scale_sums
 
 Terms = tuple[np.float32, ...]
 _ONE_CELL = (1, 1, 1, 0, 0)  # a matmul is a convolution with this slide, down and across
@@ -103,16 +103,15 @@ def steps(
     weights: tuple[Any, ...],
     cell: tuple[Any, ...],
     given: tuple[Array, Array, Array],
+    kept: tuple[Array, Array, Array],
     results: tuple[Array, Array, Array],
-    codes: Array,
-    zero_points: Array,
 ) -> int:
-    """`Recurrence.run` in one direction. It keeps all `codes`, and counts their overflows."""
-    (way, backwards, gives_y, lengths), ((pairs, w, _), sums_of_ones, scaling) = course, weights
-    (terms, first_h, first_c), (y, last_h, c) = given, results
+    """`Recurrence.run` in one direction. It keeps the codes of each h, and counts overflows."""
+    (way, backwards, gives_y, lengths), (pairs, w, channels, scaling) = course, weights
+    (terms, first_h, first_c), (codes, zero_points, centred), (y, last_h, c) = given, kept, results
     if lengths.min() < 0 or lengths.max() != len(codes):
         raise OffTapeError
-    (_, batch, channels), h, overflowed = terms.shape, first_h.copy(), 0
+    batch, h, overflowed = len(lengths), first_h.copy(), 0
     scale, reals = np.empty(1, np.float32), np.empty((batch, channels), np.float32)
     room = np.empty(reals.size + spill(channels), np.int32)
     sums, as_window = room[: reals.size], (0, 0, _ONE_CELL, _ONE_CELL)
@@ -123,10 +122,11 @@ def steps(
             y[time, way, row].fill(0)
 
     for step in range(len(codes)):
-        own, zero_point = codes[step], zero_points[step : step + 1]
-        overflowed += quantize_dynamically(h.reshape(1, -1), scale, zero_point, own.reshape(1, -1))
-        convolution_sums(own.reshape(batch, 1, 1, -1), as_window, 0, 1, pairs, w, channels, room)
-        subtract_multiples(sums, zero_point, sums_of_ones)
+        own, zero_point = codes[step].reshape(1, -1), zero_points[step : step + 1]
+        overflowed += quantize_dynamically(h.reshape(1, -1), scale, zero_point, own)
+        centre(own, zero_point, centred[step].reshape(1, -1))
+        rows = centred[step].reshape(batch, 1, 1, -1)
+        convolution_sums(rows, as_window, 0, 1, pairs, w, channels, room)
         scale_sums(sums, scale, scaling, reals.reshape(-1))
         for row in range(batch):
             if step >= lengths[row]:

@@ -10,10 +10,11 @@ import numpy as np
 from ....arrays import Array, require_size, scalar
 from ....errors import InputError
 from ...compiled import tape_loops
+from ...kernels import CENTRED
 from ...operators import Call, Composite, Expansion, Recorded, joined
 from ...ops.composites import BatchMatMul
 from ...ops.mac_layers import MacLayer, MatMul, SlidingLayer, convolution
-from ...tape import Tape, repeating_part
+from ...tape import Tape
 from ...windows import Slide, Window
 
 _AUTO_PADS = (b"NOTSET", b"VALID", b"SAME_UPPER", b"SAME_LOWER")
@@ -52,24 +53,19 @@ class Dynamic(Composite):
         ]
         return parts[0] if len(parts) == 1 else joined(parts, np.concatenate)
 
-    def record(self, tape: Tape, *operands: Array) -> Recorded:
-        x, *_, zero_points = operands
-        if len(operands) > 2 or (row := self.sums_of_ones(x)) is None:
+    def merged(self, *operands: Array) -> Expansion | None:
+        x, *w, zero_points = operands
+        if not x.size or zero_points.size != len(x):
             return None
-        if not (uncentred := self.product.record(tape, x)):
-            return None
-        sums = tape.in_order(*uncentred)
-        tape.do(tape_loops().subtract_multiples, sums.ravel(), tape.flat(zero_points), row)
-        return [sums]
+        centred = np.subtract(x, zero_points.reshape(-1, *[1] * (x.ndim - 1)), dtype=CENTRED)
+        return self.product.merged(centred, *w) if w else self.product.expand(centred)
 
-    def sums_of_ones(self, x: Array) -> Array | None:
-        """Exact sums are linear: those of `x - Z` are those of `x`, less Z times those of ones."""
-        ones = self.product.expand(np.ones_like(x[:1]))
-        layers = [(layer, x) for layer, (x,) in ones.calls if isinstance(layer, MacLayer)]
-        if any(m.output or np.any(m.bias) or m.safe_bits(x) > m.acc_bits for m, x in layers):
-            return None
-        [row] = repeating_part(ones.assemble([layer.compute(x).values for layer, x in layers]))
-        return np.asarray(row)
+    def record(self, tape: Tape, *operands: Array) -> Recorded:
+        x, *w, zero_points = operands
+        codes = tape.in_order(x).reshape(len(x), -1)
+        centred = np.empty(codes.shape, CENTRED)
+        tape.do(tape_loops().centre, codes, tape.flat(zero_points), centred)
+        return self.product.record(tape, centred.reshape(x.shape), *w)
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,16 +218,25 @@ class ByTensor(IntegerProduct):
             raise InputError(f"an operand is empty: the shapes are {x.shape[1:]} and {w.shape[1:]}")
         added = tuple(axis for axis, operand in ((-2, x), (-1, w)) if operand.ndim == 2)
         x, w = x[:, None] if x.ndim == 2 else x, w[..., None] if w.ndim == 2 else w
-        stages = [np.shape(self.product.output.multiplier)] if self.product.output else []
-        if not {np.shape(self.product.w_zero_point), *stages} <= {(), w.shape[-1:]}:
+        if not self._suit(w):
             raise InputError(f"its scales or zero points do not suit {w.shape[-1]} columns")
         own = {} if zero_point is None else {"x_zero_point": zero_point}
         inner = replace(self.product, **own).expand(x, w)  # type: ignore[arg-type]
         return Expansion(inner.calls, lambda parts: inner.assemble(parts).squeeze(added))
 
+    def merged(self, *operands: Array) -> Expansion | None:
+        return self.product.merged(*operands) if self._are_stacks(*operands) else None
+
     def record(self, tape: Tape, *operands: Array) -> Recorded:
-        has_vector = any(operand.ndim == 2 for operand in operands)
-        return None if has_vector else self.product.record(tape, *operands)
+        return self.product.record(tape, *operands) if self._are_stacks(*operands) else None
+
+    def _are_stacks(self, x: Array, w: Array) -> bool:
+        return bool(x.size and w.size) and min(x.ndim, w.ndim) > 2 and self._suit(w)
+
+    def _suit(self, w: Array) -> bool:
+        """Whether its scales and zero points are one for all columns, or one for each."""
+        stages = [np.shape(self.product.output.multiplier)] if self.product.output else []
+        return {np.shape(self.product.w_zero_point), *stages} <= {(), w.shape[-1:]}
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,8 @@ import numpy as np
 
 from ....arrays import Array
 from ....errors import InputError
-from ...graph import Body, Node
+from ...graph import Body
+from ...kernels import CENTRED
 from ...operators import BodyRunner, ControlFlow, Recorded
 from ...tape import Tape
 
@@ -98,27 +99,25 @@ class Recurrence(ControlFlow):
             return None
         last_h, last_c = np.empty_like(h), np.empty_like(c)
         for way, nodes in enumerate(batched(bodies[_PRODUCTS].nodes, 3, strict=True)):
+            quantizer, dynamic, scaling = list[Any](node.operator for node in nodes)
             codes = np.empty((len(terms[way]), *h.shape[1:]), np.uint8)
-            zero_points = np.empty(len(codes), np.uint8)
-            if not (weights := _weights(nodes, codes, terms[way].shape[1:])):
+            zero_points, centred = np.empty(len(codes), np.uint8), np.empty(codes.shape, CENTRED)
+            tape.stand_in_for(nodes[1], codes, zero_points)
+            if not (quantizer.has_loop and (w := dynamic.product.layers[0].lend(tape, centred))):
                 return None
-            course = way, self.backwards[way], self.gives_y, lengths
-            given, results = (terms[way], h[way], c[way]), (y, last_h[way], last_c[way])
-            constants = weights, self.cell.of(way)
+            tape.stand_in_for(nodes[0])
             tape.count(
-                loops.steps, course, *constants, given, results, codes, zero_points, of=nodes[0]
+                loops.steps,
+                (way, self.backwards[way], self.gives_y, lengths),
+                (*w, scaling.rows(terms[way].shape[1:])),
+                self.cell.of(way),
+                (terms[way], h[way], c[way]),
+                (codes, zero_points, centred),
+                (y, last_h[way], last_c[way]),
             )
-            tape.inner += zip(nodes, ((), (codes, zero_points), ()), strict=True)
-        tape.inner += [(node, ()) for node in bodies[_GATES].nodes]
+            tape.stand_in_for(nodes[2])
+        tape.stand_in_for(bodies[_GATES].nodes[0])
         return y[None], last_h[None], last_c[None]
-
-
-def _weights(nodes: Sequence[Node], codes: Array, sums: tuple[int, ...]) -> tuple[Any, ...] | None:
-    """What the compiled steps need of a direction's quantizer, product and scaling."""
-    quantizer, dynamic, scaling = list[Any](node.operator for node in nodes)
-    if not quantizer.has_loop or (ones := dynamic.sums_of_ones(codes)) is None:
-        return None
-    return dynamic.product.layers[0].packed(codes), ones, scaling.rows(sums)
 
 
 def _gates_agree(cell: Cell, body: Body, gates: Any, width: int) -> bool:
