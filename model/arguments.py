@@ -19,7 +19,7 @@ def instance[T](name: str, value: object, kind: type[T], source: str = "") -> T:
 
 
 def boolean(name: str, value: object) -> bool:
-    if isinstance(value, bool | np.bool_) or (isinstance(value, Integral) and value in (0, 1)):
+    if isinstance(value, (bool, np.bool_)) or (isinstance(value, Integral) and value in (0, 1)):
         return bool(value)
     raise wrong_type(name, value, "true or false")
 

@@ -6,11 +6,10 @@ does not copy them. It says when an input reaches one, so that a mismatch is no 
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Any
 
 import numpy as np
 
-from .arrays import Array
+from .arrays import BLOCK, Array
 from .fast import quantize
 from .formats import INT32, MULTIPLIER_BITS, Format, RequantizeMethod
 from .jobs import Job, MatmulJob, QuantizeJob, RequantizeJob, as_job
@@ -116,26 +115,38 @@ def c_overflows(acc: Array, r: Requantization) -> Array:
     return np.asarray((held < INT32.qmin) | (held > INT32.qmax))
 
 
-def pairs_may_saturate(x_type: np.dtype[Any], w: Array, profile: Profile) -> bool:
-    """Whether any x of this type could reach `operand_differences` with the codes `w`."""
-    if profile.name not in ("onnxruntime", "fbgemm") or x_type.kind + w.dtype.kind != "ui":
-        return False
-    return 2 * 255 * max(int(w.max()), -int(w.min())) > _INT16.qmax  # 7-bit weights do not
+class StrongPairs:
+    """The neighbours in (K, N) int8 weights whose products with uint8 codes can leave int16."""
+
+    def __init__(self, w: Array) -> None:
+        even, odd = (w[first : len(w) // 2 * 2 : 2].astype(np.int16) for first in (0, 1))
+        pairs, _ = strong = np.nonzero(np.abs(even + odd) > _INT16.qmax // 255)
+        self._k, self._w = 2 * pairs, np.array([even[strong], odd[strong]], np.float32)
+
+    def __len__(self) -> int:
+        return len(self._k)
+
+    def saturate(self, x: Array) -> bool:
+        """Whether any does for the codes `x`, which are (M, K)."""
+        [near] = self._outside(x.max(axis=0, initial=0), slice(None)).nonzero()
+        step = max(1, BLOCK // max(1, len(x)))
+        return any(self._outside(x, near[i : i + step]).any() for i in range(0, len(near), step))
+
+    def _outside(self, x: Array, some: Array | slice) -> Array:
+        k, (even, odd) = self._k[some], self._w[:, some]
+        sums = x[..., k] * even + x[..., k + 1] * odd
+        return np.asarray((sums < _INT16.qmin) | (sums > _INT16.qmax))
+
+
+def adds_in_pairs(x: Array, w: Array, profile: Profile) -> bool:
+    """Whether the profile's runtime may hold sums of two such codes' products in 16 bits."""
+    return profile.name in ("onnxruntime", "fbgemm") and x.dtype.kind + w.dtype.kind == "ui"
 
 
 def operand_differences(x: Array, w: Array, profile: Profile) -> set[Difference]:
     """Those that multiplying the codes `x` (M, K) by the codes `w` (K, N) reaches."""
-    if not pairs_may_saturate(x.dtype, w, profile):
-        return set()
-    pairs = len(w) // 2
-    xs = x[:, : 2 * pairs].reshape(len(x), pairs, 2)
-    ws = w[: 2 * pairs].reshape(pairs, 2, w.shape[1]).astype(np.int32)
-    bounds = (xs.max(axis=0)[:, :, None] * np.abs(ws)).sum(axis=1).max(axis=1)
-    for k in np.flatnonzero(bounds > _INT16.qmax):
-        sums = xs[:, k].astype(np.float32) @ ws[k].astype(np.float32)
-        if sums.min() < _INT16.qmin or sums.max() > _INT16.qmax:
-            return {Difference.PAIR_SUMS}
-    return set()
+    found = adds_in_pairs(x, w, profile) and StrongPairs(w).saturate(x)
+    return {Difference.PAIR_SUMS} if found else set()
 
 
 def real_bias_differences(job: MatmulJob, profile: Profile | str) -> set[Difference]:

@@ -146,18 +146,19 @@ def convolution_bits(
 ) -> int:
     """That the running sums of the centred codes need, if 32 hold them. `bias` fills up its tiles.
 
-    Between pairs a sum strays by one term at most, so few tiles need a look at every term.
+    Between pairs a sum strays by one term at most, so where sums are much larger than terms,
+    few tiles need a look at each.
     """
     cells, corners, windows = _windows(images, *way, top, rows)
     largest = np.int16(0)
     for j in range(len(cells)):
         cells[j] -= way[1]
         largest = max(largest, np.int16(abs(cells[j])))
-    bits = 1
+    bits, term = 1, largest * heaviest
     for column in range(0, len(bias), COLUMNS):
         for row in range(0, windows, ROWS):
             tile = cells, corners, pairs, w, bias, row, column, 0
-            if (peak_by_pairs(*tile) + largest * heaviest) >> bits - 1:
+            if (3 * term) >> bits - 1 or (peak_by_pairs(*tile) + term) >> bits - 1:
                 bits = max(bits, bits_for(peak_by_terms(*tile)))
     return bits
 

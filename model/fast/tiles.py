@@ -14,7 +14,6 @@ from numba.extending import intrinsic
 # The tile stays in vector registers while its terms are added.
 ROWS, COLUMNS = 4, 16
 _LANES = 8
-_FIRST_OF_PAIR = 0xFFFF
 
 
 def _emit(watched: int, context: Any, code: Any, signature: Any, arguments: Any) -> Any:
@@ -58,6 +57,9 @@ def _emit(watched: int, context: Any, code: Any, signature: Any, arguments: Any)
         for order, end in ends.items() if watched else ():
             code.store(beyond(order, acc, code.load(end)), end)
 
+    # As a constant, LLVM would see through this mask and choose far slower instructions.
+    first_of_pair = code.asm(ir.FunctionType(word, [word]), "", "=r,0", [word(0xFFFF)], False)
+    first_of_pair = in_every_lane(first_of_pair)
     rows = [code.add(row, index(r)) for r in range(ROWS)]
     windows = [at(cells.data, code.load(at(corners.data, r))) for r in rows]
     own = at(w.data, code.mul(column, code.mul(pairs.nitems, index(2))))
@@ -69,7 +71,7 @@ def _emit(watched: int, context: Any, code: Any, signature: Any, arguments: Any)
             weights = widened(code.load(at(both, index(2 * c), shorts), align=2))
             before = code.load(running[r, c])
             if watched == 2:
-                watch(code.add(before, of_pairs(code.and_(x, words(_FIRST_OF_PAIR)), weights)))
+                watch(code.add(before, of_pairs(code.and_(x, first_of_pair), weights)))
             code.store(after := code.add(before, of_pairs(x, weights)), running[r, c])
             watch(after)
     for r, c in tile:

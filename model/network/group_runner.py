@@ -184,7 +184,7 @@ class GroupRunner:
             layer.macs = macs * (run.inferences if merged else 1)
             layer.work = work_of(operator, operands, calls, group.on_engine, each=bool(merged))
         if self._examiner and layer.macs:
-            self._examiner.examine(step.node, operands, layer, (merged or expansion).calls, calls)
+            self._examiner.examine(layer, (operator, operands), (merged or expansion).calls, calls)
         return written
 
     def _in_runtime(

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..accumulation import accumulate
 from ..arrays import BLOCK, Array
+from ..differences import StrongPairs
 from ..fast import EXACT_IN_FLOAT32, BlockRequantizer, needed_bits, sum_products
 from ..formats import INT32, Format
 from ..headroom import extreme_sums, width_of
@@ -43,6 +44,7 @@ class Weights:
         self.heaviest = int((self.positive - self.negative).max())
         """The largest sum of a channel's magnitudes."""
         self.compiled: dict[object, CompiledSums] = {}
+        self.strong_pairs: list[StrongPairs] = []
 
     def extremes(self, x_low: int, x_high: int) -> Array:
         """The least and the greatest sum of each channel."""
@@ -205,6 +207,21 @@ class Kernel:
                 for x, own in self._by_group(windows):
                     at_least = needed_bits(x, self._w[:, own], self._bias[own], at_least)
         return at_least
+
+    def saturates_pairs(self, images: Array) -> bool:
+        for windows in self._blocks(images, centre=False):
+            for (x, _), pairs in zip(self._by_group(windows), self.strong_pairs, strict=True):
+                if pairs and pairs.saturate(x):
+                    return True
+        return False
+
+    @property
+    def strong_pairs(self) -> list[StrongPairs]:
+        """Of each group. They are kept with the weights, which copies of the layer share."""
+        weights, codes = self._layer.weights, self._layer.w.reshape(self._w.shape)
+        if not weights.strong_pairs:
+            weights.strong_pairs = list(map(StrongPairs, np.hsplit(codes, self._groups)))
+        return weights.strong_pairs
 
     def _blocks(self, images: Array, centre: bool = True) -> Iterator[Array]:
         """Float32 windows, less the zero point if `centre`, in the order of the output."""

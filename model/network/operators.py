@@ -4,7 +4,7 @@ Tensors go through with one more axis, in front, which counts the inferences.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -38,6 +38,10 @@ class OwnArithmetic:
     def merged(self, *operands: Array) -> Expansion | None:
         """For the model, if each inference would have calls of its own: one call for them all."""
         return None
+
+    def multiplications(self, *operands: Array) -> Iterable[Call]:
+        """Calls that multiply the same codes as its own do, but may be fewer, to be looked at."""
+        return expand(self, operands).calls  # type: ignore[arg-type]
 
     def record(self, tape: Tape, *operands: Array) -> Recorded:
         """For operands of shapes that have been the usual way once, and so are known to suit.

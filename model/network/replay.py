@@ -4,13 +4,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from operator import call
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..arrays import Array
-from .examining import SumExaminer
-from .graph import Node
+from .examining import SumExaminer, Suspect
 from .results import Layer
 from .tape import OffTapeError, Tape
 
@@ -42,7 +41,7 @@ class Replay:
         self._measures: list[Callable[[], int]] = []
         self._measured: list[int] = []
         """The index of each measure's layer."""
-        self._suspects: list[tuple[Node, Sequence[Array]]] = []
+        self._suspects: list[Suspect] = []
 
         buffers = {index: values[index] for index in routine.constants if index in values}
         self._given: list[tuple[int, Array]] = []
@@ -71,7 +70,7 @@ class Replay:
         if (outputs := step.record(tape, operands, known)) is None:
             return None
         self.steps.append(step)
-        self._layers |= {layer.index: layer.repeated(1) for layer in known.layers}
+        self._layers |= {layer.index: layer.copy() for layer in known.layers}
         for node, _ in tape.inner:
             self._layers[node.index].on = "model"
         self._counts += [(len(self._calls) + place, node.index) for place, node in tape.counts]
@@ -79,8 +78,11 @@ class Replay:
         self._measures += [measure for measure, _ in tape.measures]
         self._measured += [node.index for _, node in tape.measures]
         for node, own in ((step.node, operands), *tape.inner):
-            if examiner and self._layers[node.index].macs and examiner.suspects(node, own):
-                self._suspects.append((node, own))
+            operator: Any = node.operator
+            first = (x[:1] for x in own)
+            multiplies = self._layers[node.index].macs
+            if multiplies and examiner and examiner.suspects(operator.multiplications(*first)):
+                self._suspects.append((operator, own))
         return outputs
 
     def suits(self, values: Mapping[int, Array], on_engine: int) -> bool:
@@ -114,7 +116,10 @@ class Replay:
 
     def layers(self, tallies: Sequence[Tally]) -> dict[int, Layer]:
         """The figures of so many runs, by the layers' indices."""
-        layers = {index: layer.repeated(len(tallies)) for index, layer in self._layers.items()}
+        layers = {index: layer.copy() for index, layer in self._layers.items()}
+        for layer in layers.values() if (times := len(tallies)) > 1 else ():
+            layer.macs *= times
+            layer.work = {calls: count * times for calls, count in layer.work.items()}
         for tally in tallies:
             for place, index in self._counts:
                 if tally[place]:

@@ -1,6 +1,6 @@
 """What a run of a network gives: its tensors, and figures for each layer."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -58,15 +58,15 @@ class Layer:
         more = {calls: self.work.get(calls, 0) + times for calls, times in other.work.items()}
         self.work = self.work | more  # not in place, since the plan keeps the first for later runs
 
-    def repeated(self, times: int) -> Layer:
-        """What holds for any values of the same shapes, so many times over."""
-        layer = Layer(
-            self.index, self.operator, self.tensor, self.name, self.shape, self.on, work=self.work
-        )
-        layer.macs, layer.acc_bits_safe = self.macs * times, self.acc_bits_safe
-        if times > 1:
-            layer.work = {calls: count * times for calls, count in self.work.items()}
+    def copy(self) -> Layer:
+        """Several times as fast as `replace`, which matters to a tiny network."""
+        layer = object.__new__(Layer)
+        layer.__dict__ = self.__dict__.copy()
         return layer
+
+    def unrun(self) -> Layer:
+        """What holds for any values of the same shapes."""
+        return replace(self, overflowed=0, acc_overflowed=0, acc_bits_needed=None)
 
     def find_utilization(self, cells: int | None) -> None:
         busy = self.macs and self.cycles and cells

@@ -71,7 +71,7 @@ class PlanStep:
         self, operands: list[Array], on_engine: int, outputs: Sequence[Array], layers: list[Layer]
     ) -> None:
         if not (self.precedent and self.precedent.covers(operands, on_engine)):
-            rows = [layer.repeated(1) for layer in layers]
+            rows = [layer.unrun() for layer in layers]
             self.precedent = Precedent(forms(operands), on_engine, forms(outputs), rows)
 
     def record(self, tape: Tape, operands: list[Array], known: Precedent) -> Recorded:

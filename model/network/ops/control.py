@@ -40,13 +40,15 @@ class Loop(ControlFlow):
 
     def run(self, run_body: BodyRunner, *operands: Array) -> Sequence[Array]:
         limit, go_on, *state = operands[: 2 + self.carried]
-        gathered: list[list[Array]] = []
-        while len(gathered) < scalar("its limit", limit) and scalar("its condition", go_on):
+        gathered: list[Sequence[Array]] = []
+        most, number = scalar("its limit", limit), np.zeros((1,) * (1 + self.number_rank), np.int64)
+        condition = (1,) * (1 + self.condition_rank)
+        while len(gathered) < most and scalar("its condition", go_on):
             if len(gathered) == MAX_ITERATIONS:
                 raise InputError(f"it goes on past the limit of {MAX_ITERATIONS:,} iterations")
-            number = np.full((1,) * (1 + self.number_rank), len(gathered), np.int64)
-            go_on = go_on.reshape((1,) * (1 + self.condition_rank))
-            go_on, *results = run_body(0, [number, go_on, *state])
+            number = number.copy()
+            number.fill(len(gathered))
+            go_on, *results = run_body(0, [number, go_on.reshape(condition), *state])
             state = results[: self.carried]
             gathered.append(results[self.carried :])
         each = (_stacked(values, Course()) for values in zip(*gathered, strict=True))

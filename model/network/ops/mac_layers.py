@@ -13,10 +13,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ...arrays import Array, require_size
-from ...differences import c_overflows, requantize_differences, sentences
+from ...differences import adds_in_pairs, c_overflows, requantize_differences, sentences
 from ...errors import InputError
 from ...formats import MULTIPLIER_BITS, Overflow
 from ...headroom import width_of
+from ...profiles import Profile
 from ...requantization import Requantization
 from ..kernels import Kernel, Weights
 from ..operators import Computed, Operator, Recorded
@@ -115,6 +116,16 @@ class MacLayer(Operator):
         """The narrowest accumulator in which no addition overflows on this input."""
         kernel, images = self._kernel(x)
         return kernel.needed_bits(images, at_least)
+
+    def may_saturate_pairs(self, x: Array, profile: Profile) -> bool:
+        """Whether any input like `x` could make the runtime's sum of two products saturate."""
+        if isinstance(self, Depthwise) or not adds_in_pairs(x, self.w, profile):
+            return False
+        return self.w_varies or any(self._kernel(x)[0].strong_pairs)
+
+    def saturates_pairs(self, x: Array) -> bool:
+        kernel, images = self._kernel(x)
+        return kernel.saturates_pairs(images)
 
     def safe_bits(self, x: Array) -> int:
         """The narrowest accumulator in which no input of this type could overflow."""

@@ -5,13 +5,14 @@ the last output, multiplies that by R, and adds the two. The gates are float ari
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto, helper
 
 from ....arrays import Array
 from .protos import MICROSOFT, attributes, inputs, values_of
-from .recurrence import Cell, Recurrence
+from .recurrence import LOGISTIC, RAMP, TANH, Activation, Cell, Recurrence
 from .rewriting import NO_MACS, NodeWriter
 
 STEPS = "LstmSteps"
@@ -19,6 +20,11 @@ STEPS = "LstmSteps"
 _W, _R = (1, 8, 9), (2, 10, 11)  # the places of their codes, scales and zero points
 _BACKWARDS = {b"forward": (False,), b"reverse": (True,), b"bidirectional": (False, True)}
 _USUAL_ACTIVATIONS = [b"sigmoid", b"tanh", b"tanh"]
+_ACTIVATIONS = {
+    b"tanh": Activation(TANH),
+    b"sigmoid": Activation(LOGISTIC, offset=0.5, top=1),
+    b"relu": Activation(RAMP),
+}
 
 
 def take_apart(node: NodeProto, s: NodeWriter, constants: Mapping[str, TensorProto]) -> None:
@@ -85,8 +91,7 @@ def _gates(s: NodeWriter, node: NodeProto, r_shape: tuple[int, ...]) -> GraphPro
 def _cell(gates: NodeProto, constants: Mapping[str, TensorProto]) -> Cell | None:
     settings, (_, _, no_r, bias, _, _, _, peepholes) = attributes(gates), inputs(gates, 8)
     ways, _, width = constants[no_r].dims
-    activations = [name.lower() for name in settings.get("activations", [])]
-    if activations not in ([], _USUAL_ACTIVATIONS * ways):
+    if not (activations := _activations(settings, ways)):
         return None
     if any(name and name not in constants for name in (bias, peepholes)):
         return None
@@ -95,7 +100,20 @@ def _cell(gates: NodeProto, constants: Mapping[str, TensorProto]) -> Cell | None
         values_of(constants[peepholes]) if peepholes else np.zeros((ways, 0), np.float32),
         settings.get("clip", np.finfo(np.float32).max),
         bool(settings.get("input_forget")),
+        activations,
     )
+
+
+def _activations(settings: dict[str, Any], ways: int) -> list[Activation] | None:
+    """None unless all are among those that Keras and PyTorch use."""
+    names = [name.lower() for name in settings.get("activations", _USUAL_ACTIVATIONS * ways)]
+    alphas, betas = (iter(settings.get(f"activation_{n}", [])) for n in ("alpha", "beta"))
+    if not {*names} <= {*_ACTIVATIONS, b"hardsigmoid"}:
+        return None
+    return [
+        _ACTIVATIONS.get(name) or Activation(RAMP, next(alphas, 0.2), next(betas, 0.5), top=1)
+        for name in names
+    ]
 
 
 def _product(s: NodeWriter, reals: str, weights: list[Array], way: int) -> str:

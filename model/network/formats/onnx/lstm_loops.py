@@ -9,6 +9,7 @@ from ....fast.kernels import fused_multiply_add, kernel
 from ....fast.layers import convolution_sums, spill
 from ...tape import OffTapeError
 from ...tape_loops import centre, quantize_dynamically, scale_sums
+from .recurrence import LOGISTIC, TANH
 
 Terms = tuple[np.float32, ...]
 _ONE_CELL = (1, 1, 1, 0, 0)  # a matmul is a convolution with this slide, down and across
@@ -58,15 +59,18 @@ def _ratio(x: np.float32, p: Terms, q: Terms, limit: np.float32) -> np.float32:
 
 
 @kernel
-def _tanh(x: Array, y: Array) -> None:
-    for j in range(len(x)):
-        y[j] = _ratio(x[j], *_TANH)
-
-
-@kernel
-def _logistic(x: Array) -> None:
-    for j in range(len(x)):
-        x[j] = _held(_ratio(x[j], *_LOGISTIC) + np.float32(0.5), np.float32(0), np.float32(1))
+def _activate(function: Array, x: Array) -> None:
+    """`function` is an `Activation`."""
+    kind, slope, offset, top = function[0], function[1], function[2], function[3]
+    if kind == TANH:
+        for j in range(len(x)):
+            x[j] = _ratio(x[j], *_TANH)
+    elif kind == LOGISTIC:
+        for j in range(len(x)):
+            x[j] = _held(_ratio(x[j], *_LOGISTIC) + offset, np.float32(0), top)
+    else:
+        for j in range(len(x)):
+            x[j] = _held(slope * x[j] + offset, np.float32(0), top)
 
 
 @kernel
@@ -80,19 +84,19 @@ def _complete(sums: Array, peepholes: Array, c: Array, bias: Array, clip: np.flo
 @kernel
 def gates(cell: tuple[Any, ...], sums: Array, c: Array, h: Array) -> None:
     """`c = f c + i g` and `h = o tanh(c)`. Each gate takes the place of its quarter of `sums`."""
-    (bias, peepholes, clip, coupled), n = cell, len(c)
+    (bias, peepholes, clip, coupled, functions), n = cell, len(c)
     i, o, f, g = sums[:n], sums[n : 2 * n], sums[2 * n : 3 * n], sums[3 * n :]
     _complete(i, peepholes[:n], c, bias, clip)
     _complete(f, peepholes[2 * n :], c, bias[2 * n :], clip)
     _complete(g, peepholes[:0], c, bias[3 * n :], clip)
-    _logistic(i)
-    _logistic(f)
-    _tanh(g, h)
+    _activate(functions[0], i)
+    _activate(functions[0], f)
+    _activate(functions[1], g)
     for j in range(n):
-        c[j] = c[j] * (np.float32(1) - i[j] if coupled else f[j]) + i[j] * h[j]
+        h[j] = c[j] = c[j] * (np.float32(1) - i[j] if coupled else f[j]) + i[j] * g[j]
     _complete(o, peepholes[n : 2 * n], c, bias[n:], clip)
-    _logistic(o)
-    _tanh(c, h)
+    _activate(functions[0], o)
+    _activate(functions[2], h)
     for j in range(n):
         h[j] *= o[j]
 

@@ -1,7 +1,7 @@
 """ONNX's convolutions and matrix products, laid out as qmac's MAC layers take them."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -59,6 +59,16 @@ class Dynamic(Composite):
             return None
         centred = np.subtract(x, zero_points.reshape(-1, *[1] * (x.ndim - 1)), dtype=CENTRED)
         return self.product.merged(centred, *w) if w else self.product.expand(centred)
+
+    def multiplications(self, *operands: Array) -> Iterator[Call]:
+        """The zero point is among the codes only as a convolution's padding."""
+        *factors, zero_points = operands
+        if not isinstance(self.product, Conv):
+            yield from self.product.calls(factors, None).calls
+            return
+        for zero_point in np.unique(zero_points).tolist():
+            alike = factors[0][zero_points.ravel() == zero_point]
+            yield from self.product.calls([alike], zero_point).calls
 
     def record(self, tape: Tape, *operands: Array) -> Recorded:
         x, *w, zero_points = operands

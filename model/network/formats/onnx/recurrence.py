@@ -19,8 +19,20 @@ _PRODUCTS, _GATES = range(2)  # the bodies
 _UNITS_TRIED = 4096
 
 
+TANH, LOGISTIC, RAMP = range(3)
+
+
+class Activation(NamedTuple):
+    """A ramp is `slope x + offset`, held to `0..top`."""
+
+    kind: int
+    slope: float = 1
+    offset: float = 0
+    top: float = np.inf
+
+
 class Cell(NamedTuple):
-    """The constants of gates with the usual activations. Arrays have a row for each direction."""
+    """The constants of gates that can be compiled. Arrays have a row for each direction."""
 
     bias: Array
     """W's and then R's."""
@@ -29,11 +41,14 @@ class Cell(NamedTuple):
     clip: float
     coupled: bool
     """Whether it forgets as much as it takes in."""
+    activations: Sequence[Activation]
+    """For each direction, those of the gates, of what it takes in, and of its output."""
 
-    def of(self, way: int) -> tuple[Array, Array, np.float32, bool]:
+    def of(self, way: int) -> tuple[Array, Array, np.float32, bool, Array]:
         """As `lstm_loops` takes them."""
         bias = np.add(*self.bias[way].reshape(2, -1))
-        return bias, self.peepholes[way].copy(), np.float32(self.clip), self.coupled
+        functions = np.array(self.activations[3 * way :][:3], np.float32)
+        return bias, self.peepholes[way].copy(), np.float32(self.clip), self.coupled, functions
 
 
 @dataclass(frozen=True, eq=False)

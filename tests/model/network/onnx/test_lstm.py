@@ -37,6 +37,16 @@ def test_lstm(tmp_path, direction, options):
     assert [layer.on for layer in compiled.layers if layer.operator == "LSTM"] == ["model"]
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"activation_alpha": [0.3, 1 / 6], "activation_beta": [0.4, 0.5]}]
+)
+def test_hard_sigmoid_and_relu_are_compiled_too(tmp_path, options):
+    activations = ["HardSigmoid", "Tanh", "Sigmoid", "HardSigmoid", "Relu", "Relu"]
+    path = lstm(tmp_path, "bidirectional", ["bias"], activations=activations, **options)
+    require_equal(path, [x := reals(2, 5, 3, 7)])
+    assert run_warm(path, [-x], [x])[0] == []
+
+
 def test_lstm_with_other_activations(tmp_path):
     activations = ["HardSigmoid", "Tanh", "Relu", "Sigmoid", "LeakyRelu", "Softsign"]
     options = {"activations": activations, "activation_alpha": [0.3, 0.1], "activation_beta": [0.4]}
