@@ -59,7 +59,7 @@ class GroupRunner:
             held = [t.shape for node in plan.nodes for t in node.outputs]
             if not plan.network.static:
                 probe = GroupRunner(plan, keep_tensors=self.keep_tensors, find_acc_bits=False)
-                layers = probe.run(next(samples.groups(1))).layers
+                layers = probe.run(samples.group(0, 1)).layers
                 held = [layer.shape for layer in layers if layer.on == "model"]
             plan.group_sizes[shapes] = group_sizes([*shapes, *held])
         on_engine, on_model = (min(most, size) for size in plan.group_sizes[shapes])

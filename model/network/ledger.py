@@ -24,9 +24,6 @@ class Ledger:
     def close(self, steps: Iterable[PlanStep]) -> list[Layer]:
         """A row for each of the steps, whether it ran or not."""
         for replay, tallies in self._tallies.items():
-            if self._layers:
-                self.add(replay.layers(tallies).values())
-            else:
-                self._layers = replay.layers(tallies)
+            self.add(replay.layers(tallies))
         ran = self._layers
         return [ran.get(step.node.index) or Layer(*step.heading, on=NOT_RUN) for step in steps]

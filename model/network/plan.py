@@ -51,6 +51,7 @@ class Plan:
         """Why the format's first profile was not taken, if none was asked for."""
         self.group_sizes: dict[object, tuple[int, int]] = {}
         """What earlier runs worked out, by the inputs' shapes."""
+        self._coded_inputs = [t for t in network.inputs if not t.type.startswith("float")]
         self._routines: dict[tuple[bool, bool], Routine] = {}
 
     @property
@@ -78,8 +79,8 @@ class Plan:
         modes = self.settings.profile, self.settings.overflow
         return [
             PlanStep(Node(-1, "QUANTIZE", Quantize(t.quantization(), *modes), (t,), (t,)))
-            for t in self.network.inputs
-            if not t.type.startswith("float") and group.values[t.index].dtype.kind == "f"
+            for t in self._coded_inputs
+            if group.values[t.index].dtype.kind == "f"
         ]
 
     def _whole(self, settings: Settings) -> Body:

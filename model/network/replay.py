@@ -1,7 +1,7 @@
 """The tapes of several nodes in a row, which run in one go when their shapes come again."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import call
 from threading import Lock
 from typing import TYPE_CHECKING, Any
@@ -114,8 +114,8 @@ class Replay:
             del values[index]
         return tally
 
-    def layers(self, tallies: Sequence[Tally]) -> dict[int, Layer]:
-        """The figures of so many runs, by the layers' indices."""
+    def layers(self, tallies: Sequence[Tally]) -> Iterable[Layer]:
+        """The figures of so many runs."""
         layers = {index: layer.copy() for index, layer in self._layers.items()}
         for layer in layers.values() if (times := len(tallies)) > 1 else ():
             layer.macs *= times
@@ -128,4 +128,4 @@ class Replay:
                 layers[index].acc_bits_needed = max(
                     layers[index].acc_bits_needed or 1, tally[place]
                 )
-        return layers
+        return layers.values()

@@ -6,6 +6,7 @@ from ..arguments import boolean, instance
 from ..formats import Overflow
 from ..jobs import Engine
 from ..profiles import Profile
+from .compiled import loops
 from .formats import as_network
 from .graph import Network
 from .group_runner import GroupRunner
@@ -58,6 +59,11 @@ def run_plan(
         keep_tensors=boolean("keep_tensors", keep_tensors),
         find_acc_bits=boolean("find_acc_bits", find_acc_bits),
     )
+    if samples.inferences == 1 and loops():  # a tiny network is done before the rest has started
+        alone = runner.run(samples.group(0, 1))
+        alone.outputs = [y.copy() for y in alone.outputs]
+        alone.tensors = {index: y.copy() for index, y in alone.tensors.items()}
+        return alone
     parts = runner.runs(runner.groups(samples), samples.inferences)
     whole = next(parts)
     outputs, tensors = [whole.outputs], [whole.tensors]

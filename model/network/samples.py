@@ -21,7 +21,7 @@ Inputs = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 """An array; or one for each of the network's inputs, in their order or by their names."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class InferenceGroup:
     """Inferences that go through a network together."""
 
@@ -79,14 +79,17 @@ class Samples:
         self.inferences = min(self.inferences, math.ceil(samples / self.batch))
         self.values = {index: array[: self.inferences] for index, array in self.values.items()}
 
+    def group(self, first: int, size: int, on_engine: int | None = None) -> InferenceGroup:
+        values = {
+            index: _converted(array[first : first + size], self._types[index])
+            for index, array in self.values.items()
+        }
+        return InferenceGroup(first, values, self.batch, on_engine or size)
+
     def groups(self, size: int, on_engine: int | None = None) -> Iterator[InferenceGroup]:
         """Each is converted only when it is wanted, so the samples may lie in a mapped file."""
         for first in range(0, self.inferences, size):
-            values = {
-                index: _converted(array[first : first + size], self._types[index])
-                for index, array in self.values.items()
-            }
-            yield InferenceGroup(first, values, self.batch, on_engine or size)
+            yield self.group(first, size, on_engine)
             for array in self.values.values():
                 _release(array)
 

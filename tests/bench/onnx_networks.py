@@ -16,6 +16,7 @@ from tests.model.network.onnx.oracle import session
 
 MOST_TIMES_AS_LONG = 5
 MINILM_SECONDS = 6
+PROGRAM = Path(sys.executable).with_name("qmac")
 TINY = {
     "a tiny CNN": (builder.cnn, "QDQ", "uint8", "int8"),
     "a tiny 1-D CNN, dynamic": (builder.audio, "dynamic", "uint8", "uint8"),
@@ -23,6 +24,11 @@ TINY = {
     "a tiny perceptron, dynamic": (builder.perceptron, "dynamic", "uint8", "int8"),
     "a tiny transformer, QOperator": (builder.transformer, "QOperator", "uint8", "int8"),
     "a tiny transformer, dynamic": (builder.transformer, "dynamic", "uint8", "int8"),
+}
+LSTMS = {
+    **{f"an LSTM of {width}": {"width": width} for width in (512, 256, 64, 8)},
+    "an LSTM of 128, both ways": {"width": 128, "ways": 2},
+    "one step of an LSTM of 64": {"width": 64, "steps": 1},
 }
 # The network, how it is quantized, the types of its activations and weights, and how many samples.
 BUILT = {
@@ -35,16 +41,30 @@ BUILT = {
         for name, how in TINY.items()
     },
     **{
-        f"an LSTM of {width}": (
-            partial(builder.recurrent, width=width),
-            "dynamic",
-            "uint8",
-            "int8",
-            1,
-        )
-        for width in (512, 256, 64)
+        name: (partial(builder.recurrent, **sizes), "dynamic", "uint8", "int8", 1)
+        for name, sizes in LSTMS.items()
     },
+    "a Loop around one 32x32 layer": (builder.looped, "dynamic", "uint8", "uint8", 1),
+    "an If between two 32x32 layers": (builder.branching, "dynamic", "uint8", "uint8", 1),
 }
+# As BUILT, for the whole command. One sample would show only how long Python takes to start.
+TEST_SETS = {
+    "ResNet-18": (*BUILT["ResNet-18"][:-1], 32),
+    **{name: (*how, 5000) for name, how in TINY.items()},
+    "an LSTM of 64": (*BUILT["an LSTM of 64"][:-1], 1000),
+    "an LSTM of 256": (*BUILT["an LSTM of 256"][:-1], 200),
+    "a Loop around one 32x32 layer": (*BUILT["a Loop around one 32x32 layer"][:-1], 1000),
+}
+PEER_SCRIPT = """
+import sys, numpy, onnxruntime
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+options.add_session_config_entry("session.x64quantprecision", "1")
+runtime = onnxruntime.InferenceSession(sys.argv[1], options)
+names = [x.name for x in runtime.get_inputs()]
+for sample in zip(*map(numpy.load, sys.argv[2:])):
+    runtime.run(None, {name: x[None] for name, x in zip(names, sample)})
+"""
 
 
 def comparisons():
@@ -55,9 +75,20 @@ def comparisons():
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name, (network, mode, x, w, count) in BUILT.items():
-            made = builder.quantized(folder, network, mode, x, w, count, per_channel=w == "int8")
-            yield against_the_runtime(name, *made, signed=x == "int8")
+            yield against_the_runtime(name, *built(folder, network, mode, x, w, count), x == "int8")
+        many = minilm.encode(*(f"This is sentence number {n * n}." for n in range(128)))
+        yield whole_command("MiniLM", folder, minilm.download(), many)
+        for name, (*how, count) in TEST_SETS.items():
+            path, inputs = built(folder, *how, 1)
+            rng = np.random.default_rng(1)
+            inputs = [rng.standard_normal((count, *x.shape[1:]), np.float32) for x in inputs]
+            yield whole_command(name, folder, path, inputs)
         yield on_verilator(minilm.input_flags(folder, sentence))
+
+
+def built(folder, network, mode, x, w, count):
+    options = {"per_channel": w == "int8", "extra_options": {"EnableSubgraph": mode == "dynamic"}}
+    return builder.quantized(folder, network, mode, x, w, count, **options)
 
 
 def against_the_runtime(name, path, inputs, signed=False):
@@ -79,11 +110,29 @@ def against_the_runtime(name, path, inputs, signed=False):
 
     np.testing.assert_allclose(ours(), [ys[0][0] for ys in peer()], rtol=0, atol=1e-5)
     load_if_worth(seconds=10)  # as in any process that runs more than a few samples
-    our_time, peer_time = side_by_side(ours, peer, rounds=15)
+    return times_as_long(name, *side_by_side(ours, peer, rounds=15))
+
+
+def whole_command(name, folder, path, inputs):
+    """`qmac run` with its report and the bits needed, against a script that only runs the file."""
+    files = [folder / f"input{number}.npy" for number in range(len(inputs))]
+    for file, x in zip(files, inputs, strict=True):
+        np.save(file, x)
+    ours = [PROGRAM, "run", path, *(f"--input={file}" for file in files)]
+    peer = [sys.executable, "-c", PEER_SCRIPT, path, *files]
+    times = side_by_side(partial(quietly, ours), partial(quietly, peer), rounds=3)
+    return times_as_long(f"{name}, {len(inputs[0]):,} samples: the whole command", *times)
+
+
+def quietly(command):
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def times_as_long(name, our_time, peer_time):
     return Comparison(
         name,
-        f"{our_time * 1e3:.3g} ms",
-        f"ONNX Runtime: {peer_time * 1e3:.3g} ms",
+        f"{our_time * 1e3:.4g} ms",
+        f"ONNX Runtime: {peer_time * 1e3:.4g} ms",
         f"{our_time / peer_time:.1f}x as long",
         f"at most {MOST_TIMES_AS_LONG}x",
         our_time <= MOST_TIMES_AS_LONG * peer_time,
@@ -91,11 +140,8 @@ def against_the_runtime(name, path, inputs, signed=False):
 
 
 def on_verilator(inputs):
-    program = Path(sys.executable).with_name("qmac")
-    command = [program, "run", minilm.download(), *inputs, "--on", "verilator"]
-    [seconds] = side_by_side(
-        lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL), rounds=2
-    )
+    command = [PROGRAM, "run", minilm.download(), *inputs, "--on", "verilator"]
+    [seconds] = side_by_side(partial(quietly, command), rounds=2)
     return Comparison(
         "MiniLM on Verilator, the whole command",
         f"{seconds:.2f} s",

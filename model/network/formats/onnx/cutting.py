@@ -170,7 +170,10 @@ class Cutter:
             inner._add(x.name, TYPES.get(x.type.tensor_type.elem_type) or operands[place].type)
             for place, x in enumerate(graph.input)
         )
-        return inner.cut(inputs, [y.name for y in graph.output])
+        # A loop's condition mostly goes straight through, which is not worth the runtime's time.
+        copies = (node for node in graph.node if node.op_type == "Identity")
+        unchanged = {n.output[0]: n.input[0] for n in copies if n.input[0] in inner.tensors}
+        return inner.cut(inputs, [unchanged.get(y.name, y.name) for y in graph.output])
 
     def _constant(self, name: str, data: Array) -> Tensor:
         return Tensor(next(self.indices), name, data.dtype.name, data.shape, data=data)

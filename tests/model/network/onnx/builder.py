@@ -122,12 +122,31 @@ def transformer(g, width=16, heads=2):
     return [norm(g.Add(y, x))], [(6, width), (1, 1, 6)]
 
 
-def recurrent(g, width, steps=100):
+def recurrent(g, width, steps=100, ways=1):
     """An LSTM, and a dense layer on each of its outputs."""
     x = g.Transpose(g.input([1, steps, width]), perm=[1, 0, 2])
-    w, r = g.weights(1, 4 * width, width), g.weights(1, 4 * width, width)
-    y = g.LSTM(x, w, r, g.weights(1, 8 * width), hidden_size=width)
+    w, r = g.weights(ways, 4 * width, width), g.weights(ways, 4 * width, width)
+    direction = "bidirectional" if ways == 2 else "forward"
+    y = g.LSTM(x, w, r, g.weights(ways, 8 * width), hidden_size=width, direction=direction)
     return [g.Transpose(g.dense(y, width, 32), perm=[2, 1, 0, 3])], [(steps, width)]
+
+
+def looped(g, width=32):
+    """One dense layer, 50 times over."""
+
+    def step(_, go_on, x):
+        return [g.Identity(go_on), g.Tanh(g.dense(x, width, width))]
+
+    x, body = g.input([1, width]), g.body(step, ("int64", []), ("bool", []), ("f4", [1, width]))
+    return [g.Loop(np.int64(50), np.array(True), x, body=body)], [(width,)]
+
+
+def branching(g, width=32):
+    """One of two dense layers."""
+    x = g.input([1, width])
+    then, otherwise = (g.body(lambda: [g.dense(x, width, width)]) for _ in range(2))
+    chosen = g.Greater(g.ReduceSum(x, keepdims=0), np.float32(0))
+    return [g.If(chosen, then_branch=then, else_branch=otherwise)], [(width,)]
 
 
 def resnet18(g, size=224):
