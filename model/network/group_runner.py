@@ -83,7 +83,7 @@ class GroupRunner:
     def run(self, group: InferenceGroup) -> Run:
         """The group's own figures and arrays. State carries over, unless it is the first."""
         started = time.perf_counter()
-        routine = self.plan.routine(self.keep_tensors, find_acc_bits=bool(self._examiner))
+        routine = self.plan.routine(self.keep_tensors, bool(self._examiner), group)
         run, values = Run(inferences=len(group), cells=self._cells), dict(group.values)
         ledger = Ledger()
         for step in self.plan.quantizers(group):
@@ -162,7 +162,7 @@ class GroupRunner:
 
         def run_body(number: int, given: Sequence[Array]) -> list[Array]:
             body, visible = step.bodies[number], values.copy()
-            visible.update(zip(body.inputs, given, strict=True))
+            visible.update(zip(body.inputs, given))  # noqa: B905 (strict is slow)
             return self._follow(body, visible, group, run, ledger)
 
         written: Sequence[Array] = step.operator.run(run_body, *operands)

@@ -5,6 +5,7 @@ Tensors go through with one more axis, in front, which counts the inferences.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
 from operator import itemgetter
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -83,6 +84,7 @@ class Composite(OwnArithmetic, ABC):
     def expand(self, *operands: Array) -> Expansion: ...
 
 
+Shapes = list[tuple[int, ...]]
 BodyRunner = Callable[[int, Sequence[Array]], Sequence[Array]]
 """Runs the node's body of this number on these inputs, and gives its outputs."""
 
@@ -98,6 +100,10 @@ class ControlFlow(Composite):
 
     @abstractmethod
     def run(self, run_body: BodyRunner, *operands: Array) -> Sequence[Array]: ...
+
+    def lengthened(self, before: Shapes, now: Shapes) -> tuple[Fraction, Shapes] | None:
+        """If new operands change only how often its bodies run: the factor, and its outputs."""
+        return None
 
     def record_bodies(self, tape: Tape, bodies: Sequence[Body], *operands: Array) -> Recorded:
         """As `record`, with calls that stand in for all runs of its bodies."""

@@ -10,9 +10,11 @@ from .formats import as_network
 from .graph import Body, Network, Node, ProfileError, blaming
 from .operators import RuntimeStep
 from .ops.elementwise import Quantize
-from .routine import PlanStep, Routine
+from .routine import MOST_BYTES_KEPT, PlanStep, Routine
 from .samples import InferenceGroup
 from .settings import Settings
+
+_MOST_ROUTINES = 128
 
 
 class Plan:
@@ -52,7 +54,7 @@ class Plan:
         self.group_sizes: dict[object, tuple[int, int]] = {}
         """What earlier runs worked out, by the inputs' shapes."""
         self._coded_inputs = [t for t in network.inputs if not t.type.startswith("float")]
-        self._routines: dict[tuple[bool, bool], Routine] = {}
+        self._routines: dict[tuple[object, ...], Routine] = {}
 
     @property
     def runtime_nodes(self) -> list[tuple[Node, RuntimeStep]]:
@@ -63,16 +65,20 @@ class Plan:
         """Whether each inference depends on those before it."""
         return any(step.stateful for _, step in self.runtime_nodes)
 
-    def routine(self, keep_tensors: bool, find_acc_bits: bool) -> Routine:
-        """One for each kind of run, since they record different things."""
-        if (keep_tensors, find_acc_bits) not in self._routines:
-            wanted = self.settings.keep_tensors if self.network.static else keep_tensors
-            if wanted not in self._bodies:
-                with blaming(self.network.name):
-                    self._bodies[wanted] = self._whole(replace(self.settings, keep_tensors=wanted))
-            routine = Routine(self._bodies[wanted], keep_tensors)
-            self._routines[keep_tensors, find_acc_bits] = routine
-        return self._routines[keep_tensors, find_acc_bits]
+    def routine(self, keep_tensors: bool, find_acc_bits: bool, group: InferenceGroup) -> Routine:
+        """One for each kind of run and each size of input, since they record different things."""
+        key = keep_tensors, find_acc_bits, *[x.shape for x in group.values.values()]
+        if routine := self._routines.get(key):
+            return routine
+        wanted = self.settings.keep_tensors if self.network.static else keep_tensors
+        if wanted not in self._bodies:
+            with blaming(self.network.name):
+                self._bodies[wanted] = self._whole(replace(self.settings, keep_tensors=wanted))
+        routine, earlier = Routine(self._bodies[wanted], keep_tensors), _newest(self._routines)
+        if alike := [each for kind, each in earlier.items() if kind[:2] == key[:2]]:
+            routine.learn_loops_from(alike[-1])
+        self._routines = earlier | {key: routine}
+        return routine
 
     def quantizers(self, group: InferenceGroup) -> list[PlanStep]:
         """An input of codes that was given as reals gets one of its own, as layer -1."""
@@ -85,6 +91,14 @@ class Plan:
 
     def _whole(self, settings: Settings) -> Body:
         return Body(self.network.nodes(settings), self.network.inputs, self.network.outputs)
+
+
+def _newest[Key](routines: dict[Key, Routine]) -> dict[Key, Routine]:
+    """As many as a plan may keep, from the oldest on. The last stays, whatever its size."""
+    kept = list(routines.items())[-_MOST_ROUTINES:]
+    while len(kept) > 1 and sum(routine.bytes for _, routine in kept) > MOST_BYTES_KEPT:
+        del kept[0]
+    return dict(kept)
 
 
 def _profiles(network: Network, asked: Profile | str | None) -> list[Profile]:

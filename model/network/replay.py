@@ -26,12 +26,12 @@ class Replay:
     def __init__(
         self,
         routine: Routine,
-        first: int,
+        steps: Sequence[PlanStep],
         values: Mapping[int, Array],
         on_engine: int,
         examiner: SumExaminer | None,
     ) -> None:
-        """From step `first`, while each can record and has operands like those it last had."""
+        """Of the `steps`, while each can record and has operands like those it last had."""
         self.steps: list[PlanStep] = []
         self._on_engine, self._in_use = on_engine, Lock()
         self._layers: dict[int, Layer] = {}
@@ -45,7 +45,7 @@ class Replay:
 
         buffers = {index: values[index] for index in routine.constants if index in values}
         self._given: list[tuple[int, Array]] = []
-        for step in routine.steps[first:]:
+        for step in steps:
             new = {i: np.array(values[i], order="C") for i in step.reads if i not in buffers}
             buffers |= new
             if (outputs := self._record(step, [buffers[i] for i in step.reads], examiner)) is None:
@@ -70,7 +70,7 @@ class Replay:
         if (outputs := step.record(tape, operands, known)) is None:
             return None
         self.steps.append(step)
-        self._layers |= {layer.index: layer.copy() for layer in known.layers}
+        self._layers |= {layer.index: layer.times(1) for layer in known.layers}
         for node, _ in tape.inner:
             self._layers[node.index].on = "model"
         self._counts += [(len(self._calls) + place, node.index) for place, node in tape.counts]
@@ -102,7 +102,8 @@ class Replay:
             if examiner:
                 started = time.perf_counter()
                 tally += map(call, self._measures)
-                examiner.look_at_pairs(self._suspects)
+                if self._suspects:
+                    examiner.look_at_pairs(self._suspects)
                 examiner.seconds += time.perf_counter() - started
             for index, buffer in self._wanted:
                 values[index] = buffer.copy()
@@ -116,16 +117,10 @@ class Replay:
 
     def layers(self, tallies: Sequence[Tally]) -> Iterable[Layer]:
         """The figures of so many runs."""
-        layers = {index: layer.copy() for index, layer in self._layers.items()}
-        for layer in layers.values() if (times := len(tallies)) > 1 else ():
-            layer.macs *= times
-            layer.work = {calls: count * times for calls, count in layer.work.items()}
-        for tally in tallies:
-            for place, index in self._counts:
-                if tally[place]:
-                    layers[index].overflowed += tally[place]
-            for place, index in enumerate(self._measured, len(self._calls)):
-                layers[index].acc_bits_needed = max(
-                    layers[index].acc_bits_needed or 1, tally[place]
-                )
+        layers = {index: layer.times(len(tallies)) for index, layer in self._layers.items()}
+        for place, index in self._counts:
+            layers[index].overflowed += sum([tally[place] for tally in tallies])
+        for place, index in enumerate(self._measured, len(self._calls)):
+            bits = [tally[place] for tally in tallies]
+            layers[index].acc_bits_needed = max(layers[index].acc_bits_needed or 1, *bits)
         return layers.values()

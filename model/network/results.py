@@ -1,6 +1,7 @@
 """What a run of a network gives: its tensors, and figures for each layer."""
 
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -58,10 +59,13 @@ class Layer:
         more = {calls: self.work.get(calls, 0) + times for calls, times in other.work.items()}
         self.work = self.work | more  # not in place, since the plan keeps the first for later runs
 
-    def copy(self) -> Layer:
-        """Several times as fast as `replace`, which matters to a tiny network."""
-        layer = object.__new__(Layer)
+    def times(self, factor: int | Fraction) -> Layer:
+        """A copy that did so many times the work."""
+        layer = object.__new__(Layer)  # several times as fast as `replace`
         layer.__dict__ = self.__dict__.copy()
+        if factor != 1:
+            layer.macs = int(self.macs * factor)
+            layer.work = {calls: int(count * factor) for calls, count in self.work.items()}
         return layer
 
     def unrun(self) -> Layer:

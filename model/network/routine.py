@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ from .results import Layer
 from .tape import Tape
 
 _NO_TENSOR = Tensor(-1, "", "")
-# Of all of a routine's tensors. Replays keep them, and larger ones would gain nothing by it.
-_MOST_BYTES_KEPT = 1 << 26
+MOST_BYTES_KEPT = 1 << 26
+"""Of all of a routine's tensors. Replays keep them, and larger ones would gain little by it."""
 
 Form = tuple[tuple[int, ...], np.dtype[Any]]
 
@@ -27,7 +28,7 @@ def forms(arrays: Iterable[Array]) -> list[Form]:
     return [(x.shape, x.dtype) for x in arrays]
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Precedent:
     """What a node did with its last operands."""
 
@@ -42,7 +43,7 @@ class Precedent:
     def covers(self, operands: Iterable[Array], on_engine: int) -> bool:
         return on_engine == self.on_engine and forms(operands) == self.operands
 
-    @property
+    @cached_property
     def bytes(self) -> int:
         return sum(math.prod(shape) * type.itemsize for shape, type in self.outputs)
 
@@ -73,6 +74,26 @@ class PlanStep:
         if not (self.precedent and self.precedent.covers(operands, on_engine)):
             rows = [layer.unrun() for layer in layers]
             self.precedent = Precedent(forms(operands), on_engine, forms(outputs), rows)
+
+    def foresee(self, operands: list[Array]) -> Precedent:
+        """A loop's precedent, made to cover these operands if they only change its length."""
+        known = self.precedent
+        assert known
+        before, now = [shape for shape, _ in known.operands], [x.shape for x in operands]
+        if before != now and (longer := self.operator.lengthened(before, now)):
+            times, shapes = longer
+            layers = [layer.times(times) for layer in known.layers]
+            layers[0].shape = shapes[0][1:]
+            outputs = [
+                (shape, type) for shape, (_, type) in zip(shapes, known.outputs, strict=True)
+            ]
+            known = self.precedent = Precedent(forms(operands), known.on_engine, outputs, layers)
+        return known
+
+    def forget_replay(self) -> None:
+        self.replay = None
+        if self.precedent:
+            self.precedent.tried = False
 
     def record(self, tape: Tape, operands: list[Array], known: Precedent) -> Recorded:
         if not all(math.prod(shape) for shape, _ in (*known.operands, *known.outputs)):
@@ -110,26 +131,36 @@ class Routine:
         }
         """Those that are an operand or an output, for one inference."""
 
+    @property
+    def bytes(self) -> int:
+        """Of its tensors, when it last ran."""
+        return sum(known.bytes for step in self.rows if (known := step.precedent))
+
+    def learn_loops_from(self, other: Routine) -> None:
+        """So that an LSTM can be recorded for a length that it has not had."""
+        for step, twin in zip(self.rows, other.rows, strict=True):
+            if step.bodies and (known := twin.precedent):
+                step.precedent = replace(known, tried=False)
+
     def replay_at(
         self, place: int, values: dict[int, Array], on_engine: int, examiner: SumExaminer | None
     ) -> Replay | None:
-        """One that starts at this step. It is recorded when the same shapes come twice running."""
+        """One that starts at this step. It is recorded when the same shapes come again."""
         step = self.steps[place]
         if (replay := step.replay) and replay.suits(values, on_engine):
             return replay
         for covered in replay.steps if replay else ():
-            covered.replay = covered.precedent = None
-        known = step.precedent
-        if not known or known.tried or not loops():
+            covered.forget_replay()
+        if not (step.precedent and loops()):
             return None
-        if not known.covers([values[index] for index in step.reads], on_engine):
+        operands = [values[index] for index in step.reads]
+        known = step.foresee(operands) if step.bodies else step.precedent
+        if known.tried or not known.covers(operands, on_engine):
             return None
-        precedents = list(filter(None, (each.precedent for each in self.steps)))
-        if sum(precedent.bytes for precedent in precedents) > _MOST_BYTES_KEPT:
-            for precedent in precedents:
-                precedent.tried = True
-            return None
-        replay = Replay(self, place, values, on_engine, examiner)
+        last = len(self.steps)
+        if self.bytes > MOST_BYTES_KEPT:
+            known.tried, last = True, place + bool(step.bodies)  # its iterations are small
+        replay = Replay(self, self.steps[place:last], values, on_engine, examiner)
         for covered in replay.steps:
             covered.replay = replay if covered is step else None
         return replay if replay.steps else None

@@ -1,7 +1,8 @@
 """The steps of an LSTM, each of which multiplies the output of the one before."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fractions import Fraction
 from importlib import import_module
 from itertools import batched
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from ....arrays import Array
 from ....errors import InputError
 from ...graph import Body
 from ...kernels import CENTRED
-from ...operators import BodyRunner, ControlFlow, Recorded
+from ...operators import BodyRunner, ControlFlow, Recorded, Shapes
 from ...tape import Tape
 
 _PRODUCTS, _GATES = range(2)  # the bodies
@@ -64,6 +65,8 @@ class Recurrence(ControlFlow):
     """Some of the sequences' `lengths`, the first `h` and the first `c`."""
     gives_y: bool
     cell: Cell | None
+    _agrees: list[bool] = field(default_factory=list, init=False, repr=False)
+    """Once tried, whether the compiled gates round as the runtime's do here."""
 
     def run(self, run_body: BodyRunner, *operands: Array) -> Sequence[Array]:
         terms, lengths, h, c, y = self._named([x[0] for x in operands])
@@ -106,11 +109,21 @@ class Recurrence(ControlFlow):
         lengths, h, c = named.values()
         return terms, lengths, h, c, np.zeros((steps, *zeros.shape), np.float32)
 
+    def lengthened(self, before: Shapes, now: Shapes) -> tuple[Fraction, Shapes] | None:
+        ways = len(self.backwards)
+        if before[0][2:] != now[0][2:] or not before[1][1]:
+            return None
+        (_, steps, batch, _), (_, taken, _, gates) = now[:2]
+        state = ways, batch, gates // 4
+        return Fraction(taken, before[1][1]), [(1, steps, *state), (1, *state), (1, *state)]
+
     def record_bodies(self, tape: Tape, bodies: Sequence[Body], *operands: Array) -> Recorded:
-        """One compiled loop for each direction, if its gates round as the runtime's do here."""
+        """One compiled loop for each direction."""
         terms, lengths, h, c, y = self._named([tape.in_order(x)[0] for x in operands])
         loops = import_module(f"{__package__}.lstm_loops")
-        if not (self.cell and _gates_agree(self.cell, bodies[_GATES], loops.gates, h.shape[2])):
+        if self.cell and not self._agrees:
+            self._agrees.append(_gates_agree(self.cell, bodies[_GATES], loops.gates, h.shape[2]))
+        if not (self.cell and self._agrees[0]):
             return None
         last_h, last_c = np.empty_like(h), np.empty_like(c)
         for way, nodes in enumerate(batched(bodies[_PRODUCTS].nodes, 3, strict=True)):

@@ -212,7 +212,16 @@ def quantized(folder, network, mode, x="uint8", w="int8", samples=3, opset=17, *
     return path, draw(samples)
 
 
-def lstm(folder, direction="forward", extras=(), outputs=(0, 1, 2), w="int8", fed=(), **settings):
+def lstm(
+    folder,
+    direction="forward",
+    extras=(),
+    outputs=(0, 1, 2),
+    w="int8",
+    fed=(),
+    sizes=(5, 3),
+    **settings,
+):
     """Five steps of three sequences, from 7 elements to 9. `fed` are inputs after the first."""
     g, ways = Graph(), 2 if direction == "bidirectional" else 1
     optional = {
@@ -229,7 +238,7 @@ def lstm(folder, direction="forward", extras=(), outputs=(0, 1, 2), w="int8", fe
         for part in (g.rng.uniform(0.002, 0.01, each).astype("f4"), np.full(each, zero_point, w))
     ]
     weights = (g.codes(w, ways, depth, 36) // (2 if w == "int8" else 1) for depth in (7, 9))
-    x = g.input([5, 3, 7])
+    x = g.input([*sizes, 7])
     for name in fed:
         open_sizes = [f"{name}{axis}" for axis in range(optional[name].ndim)]
         optional[name] = g.input(open_sizes, optional[name].dtype.name)

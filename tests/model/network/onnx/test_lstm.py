@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from qmac.model import InputError
-from qmac.model.network import Plan, run_network
+from qmac.model.network import Plan, routine, run_network
 from qmac.model.network.formats.onnx import recurrence
 from tests.model.network.onnx.builder import Graph, lstm, quantized, reals
 from tests.model.network.onnx.oracle import macs, require_equal
@@ -91,7 +91,7 @@ def test_lengths_and_state_as_inputs(tmp_path, lengths, outputs):
     given = with_inputs(lengths, reals(5, 3, 7))
     require_equal(path, given)
     usual, _ = run_warm(path, with_inputs([3, 4, 1], -reals(5, 3, 7), -reals(2, 3, 9)), given)
-    assert bool(usual) == (max(lengths) != 4)
+    assert (bool(usual), "LstmSteps" in usual) == (max(lengths) != 4, not any(lengths))
 
 
 @pytest.mark.parametrize(
@@ -142,3 +142,13 @@ def test_an_lstm_from_the_runtimes_quantizer_goes_through_the_rtl(tmp_path, veri
     run = require_equal(path, [x[:, None]], verilator)
     assert macs(run) == [2 * 5 * 4 * 24, 2 * 5 * 6 * 24, 2 * 5 * 6 * 3]
     assert {layer.on for layer in run.layers if layer.macs} == {"verilator"}
+
+
+@pytest.mark.parametrize("most_bytes", [100, routine.MOST_BYTES_KEPT])
+def test_a_new_length_is_compiled_at_once(tmp_path, monkeypatch, most_bytes):
+    monkeypatch.setattr(routine, "MOST_BYTES_KEPT", most_bytes)
+    path = lstm(tmp_path, "bidirectional", sizes=("steps", "sequences"))
+    for shape, compiled in (((7, 3), True), ((1, 3), True), ((5, 2), False)):
+        usual, _ = run_warm(path, [reals(1, 5, 3, 7)], [reals(1, *shape, 7)])
+        assert usual
+        assert ("LstmSteps" not in usual) == compiled

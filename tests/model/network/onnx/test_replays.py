@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from qmac.model import InputError
+from qmac.model.differences import Difference
 from qmac.model.network import Plan, routine, run_plan
 from qmac.model.network.compiled import load_if_worth
 from tests.model.network.onnx.builder import Graph, audio, cnn, perceptron, quantized, transformer
@@ -88,15 +89,15 @@ def test_nan_is_still_told_of(tmp_path):
     assert "NaN" in run.differences[0]
 
 
-def test_a_shape_is_replayed_once_it_comes_twice_running(tmp_path):
+def test_a_shape_is_replayed_from_its_second_time(tmp_path):
     path, [x] = quantized(tmp_path, audio, "QDQ", samples=1)
     load_if_worth(seconds=10)
     plan, replayed = Plan(path), []
-    for length in (21, 21, 15, 15, 21, 15, 21, 21):
+    for length in (21, 21, 15, 17, 15, 21, 17):
         usual, run = watched_run(plan, [x[..., :length]])
         require_same(run, usual_run(path, [x[..., :length]]))
         replayed.append(not usual)
-    assert replayed == [False, True, False, True, False, False, False, True]
+    assert replayed == [False, True, False, False, True, True, True]
 
 
 @pytest.mark.parametrize("samples", [1, 3])
@@ -127,7 +128,35 @@ def test_threads_may_share_a_plan(tmp_path):
 
 
 def test_a_plan_does_not_hold_on_to_large_tensors(tmp_path, monkeypatch):
-    monkeypatch.setattr(routine, "_MOST_BYTES_KEPT", 100)
+    monkeypatch.setattr(routine, "MOST_BYTES_KEPT", 100)
     path, inputs = quantized(tmp_path, perceptron, "dynamic", samples=1)
     usual, run = run_warm(path, inputs, inputs)
     assert len(usual) == len(run.layers)
+
+
+def test_a_plan_forgets_the_oldest_shapes(tmp_path, monkeypatch):
+    path, [x] = quantized(tmp_path, audio, "QDQ", samples=1)
+    for limit in ("MOST_BYTES_KEPT", "_MOST_ROUTINES"):
+        with monkeypatch.context() as patch:
+            patch.setattr(f"qmac.model.network.plan.{limit}", 1)
+            plan = warm_plan(path, [x])
+            replayed = [not watched_run(plan, [x[..., :n]])[0] for n in (15, 21, 17, 15, 21)]
+        assert replayed == [False, True, False, True, False]
+
+
+@pytest.mark.parametrize("convolves", [False, True])
+def test_pairs_that_saturate_are_told_of_only_if_they_come(tmp_path, convolves):
+    """The codes of 1, 0 and -1 are 255, 128 and 0. A convolution's padding is 128 too."""
+    g, w = Graph(), np.int8([0, 0, 127, 127])
+    shape = (1, 4) if convolves else (4,)
+    codes, _, zero_point = g.DynamicQuantizeLinear(g.input(["N", *shape]), outputs=3)
+    if convolves:
+        sums = g.ConvInteger(codes, w.reshape(1, 1, 4), zero_point, pads=[0, 1])
+    else:
+        sums = g.MatMulInteger(codes, w[:, None], zero_point)
+    path = g.save(tmp_path / "a.onnx", sums)
+    harmless, last_is_high, both = [1, 1, -1, -1], [-1, -1, -1, 1], [-1, -1, 1, 1]
+    for last, told in ((harmless, False), (last_is_high, convolves), (both, True)):
+        given = (np.float32([harmless, harmless, x]).reshape(3, *shape) for x in (harmless, last))
+        _, run = run_warm(path, *([x] for x in given))
+        assert run.differences == [Difference.PAIR_SUMS] * told
