@@ -20,9 +20,9 @@ STEPS = "LstmSteps"
 _W, _R = (1, 8, 9), (2, 10, 11)  # the places of their codes, scales and zero points
 _BACKWARDS = {b"forward": (False,), b"reverse": (True,), b"bidirectional": (False, True)}
 _USUAL_ACTIVATIONS = [b"sigmoid", b"tanh", b"tanh"]
-_ACTIVATIONS = {
+ACTIVATIONS = {
     b"tanh": Activation(TANH),
-    b"sigmoid": Activation(LOGISTIC, offset=0.5, top=1),
+    b"sigmoid": Activation(LOGISTIC),
     b"relu": Activation(RAMP),
 }
 
@@ -108,10 +108,10 @@ def _activations(settings: dict[str, Any], ways: int) -> list[Activation] | None
     """None unless all are among those that Keras and PyTorch use."""
     names = [name.lower() for name in settings.get("activations", _USUAL_ACTIVATIONS * ways)]
     alphas, betas = (iter(settings.get(f"activation_{n}", [])) for n in ("alpha", "beta"))
-    if not {*names} <= {*_ACTIVATIONS, b"hardsigmoid"}:
+    if not {*names} <= {*ACTIVATIONS, b"hardsigmoid"}:
         return None
     return [
-        _ACTIVATIONS.get(name) or Activation(RAMP, next(alphas, 0.2), next(betas, 0.5), top=1)
+        ACTIVATIONS.get(name) or Activation(RAMP, next(alphas, 0.2), next(betas, 0.5), top=1)
         for name in names
     ]
 

@@ -59,7 +59,7 @@ def _ratio(x: np.float32, p: Terms, q: Terms, limit: np.float32) -> np.float32:
 
 
 @kernel
-def _activate(function: Array, x: Array) -> None:
+def activate(function: Array, x: Array) -> None:
     """`function` is an `Activation`."""
     kind, slope, offset, top = function[0], function[1], function[2], function[3]
     if kind == TANH:
@@ -67,7 +67,7 @@ def _activate(function: Array, x: Array) -> None:
             x[j] = _ratio(x[j], *_TANH)
     elif kind == LOGISTIC:
         for j in range(len(x)):
-            x[j] = _held(_ratio(x[j], *_LOGISTIC) + offset, np.float32(0), top)
+            x[j] = _held(_ratio(x[j], *_LOGISTIC) + np.float32(0.5), np.float32(0), top)
     else:
         for j in range(len(x)):
             x[j] = _held(slope * x[j] + offset, np.float32(0), top)
@@ -89,14 +89,14 @@ def gates(cell: tuple[Any, ...], sums: Array, c: Array, h: Array) -> None:
     _complete(i, peepholes[:n], c, bias, clip)
     _complete(f, peepholes[2 * n :], c, bias[2 * n :], clip)
     _complete(g, peepholes[:0], c, bias[3 * n :], clip)
-    _activate(functions[0], i)
-    _activate(functions[0], f)
-    _activate(functions[1], g)
+    activate(functions[0], i)
+    activate(functions[0], f)
+    activate(functions[1], g)
     for j in range(n):
         h[j] = c[j] = c[j] * (np.float32(1) - i[j] if coupled else f[j]) + i[j] * g[j]
     _complete(o, peepholes[n : 2 * n], c, bias[n:], clip)
-    _activate(functions[0], o)
-    _activate(functions[2], h)
+    activate(functions[0], o)
+    activate(functions[2], h)
     for j in range(n):
         h[j] *= o[j]
 

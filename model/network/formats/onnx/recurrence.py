@@ -18,13 +18,14 @@ from ...tape import Tape
 
 _PRODUCTS, _GATES = range(2)  # the bodies
 _UNITS_TRIED = 4096
+_OVERSHOOTS = np.float32(17.482065)  # one of 20 floats whose logistic is over 1 in ONNX Runtime
 
 
 TANH, LOGISTIC, RAMP = range(3)
 
 
 class Activation(NamedTuple):
-    """A ramp is `slope x + offset`, held to `0..top`."""
+    """A ramp is `slope x + offset`. It is held to `0..top`, and so is a logistic."""
 
     kind: int
     slope: float = 1
@@ -153,6 +154,7 @@ def _gates_agree(cell: Cell, body: Body, gates: Any, width: int) -> bool:
     [node], rng, ways = body.nodes, np.random.default_rng(0), len(cell.bias)
     batch = min(64, -(-_UNITS_TRIED // width))
     sums, c = (rng.standard_normal((ways, batch, n * width), "f4") ** 3 for n in (4, 1))
+    sums[:, 0, ::width] = [_OVERSHOOTS - cell.of(way)[0][::width] for way in range(ways)]
     given = np.eye(batch, dtype=np.float32)[None], sums.mT, c, np.ones(batch, np.int32)
     values = dict(zip(body.inputs, given, strict=True))
     runtime: Any = node.operator

@@ -1,5 +1,6 @@
 """DynamicQuantizeLSTM, step by step and compiled, against ONNX Runtime."""
 
+import platform
 from itertools import product
 
 import numpy as np
@@ -8,8 +9,10 @@ import pytest
 from qmac.model import InputError
 from qmac.model.network import Plan, routine, run_network
 from qmac.model.network.formats.onnx import recurrence
+from qmac.model.network.formats.onnx.lstm import ACTIVATIONS
+from qmac.model.network.formats.onnx.lstm_loops import activate
 from tests.model.network.onnx.builder import Graph, lstm, quantized, reals
-from tests.model.network.onnx.oracle import macs, require_equal
+from tests.model.network.onnx.oracle import macs, require_equal, session
 from tests.model.network.replaying import run, run_warm, warm_plan
 
 EVERYTHING = ("bias", "lengths", "h", "c", "peepholes", "per channel")
@@ -152,3 +155,20 @@ def test_a_new_length_is_compiled_at_once(tmp_path, monkeypatch, most_bytes):
         usual, _ = run_warm(path, [reals(1, 5, 3, 7)], [reals(1, *shape, 7)])
         assert usual
         assert ("LstmSteps" not in usual) == compiled
+
+
+@pytest.mark.parametrize(
+    "leading_bytes", [[0x41], pytest.param(range(256), marks=pytest.mark.slow, id="all")]
+)
+@pytest.mark.parametrize("kind", ["Sigmoid", "Tanh"])
+def test_the_compiled_activations_equal_the_runtimes_on_every_float(kind, leading_bytes):
+    """The quick case is 8 to 32, where both level off."""
+    if platform.machine() != "x86_64":
+        pytest.skip("elsewhere the runtime may round otherwise, and then keeps the gates")
+    g, function = Graph(), np.float32(ACTIVATIONS[kind.lower().encode()])
+    runtime = session(g.model(getattr(g, kind)(g.input(["N"]))).SerializeToString(), signed=False)
+    for byte in leading_bytes:
+        x = (np.arange(1 << 24, dtype=np.uint32) | np.uint32(byte << 24)).view(np.float32)
+        [expected] = runtime.run(None, {"x0": x})
+        activate(function, x)
+        assert np.array_equal(x, expected, equal_nan=True)
