@@ -11,7 +11,7 @@ class Ledger:
     def __init__(self) -> None:
         self._layers: dict[int, Layer] = {}
         self._tallies: dict[Replay, list[Tally]] = {}
-        """A loop's body adds nothing else in an iteration, and these become layers only once."""
+        """Those after a replay's first. They become layers only once, which keeps loops quick."""
 
     def add(self, layers: Iterable[Layer]) -> None:
         for layer in layers:
@@ -19,11 +19,16 @@ class Ledger:
                 earlier.include(layer)
 
     def add_tally(self, replay: Replay, tally: Tally) -> None:
-        self._tallies.setdefault(replay, []).append(tally)
+        if replay in self._tallies:
+            self._tallies[replay].append(tally)
+        else:
+            self._tallies[replay] = []
+            self.add(replay.layers([tally]))
 
     def close(self, steps: Iterable[PlanStep]) -> list[Layer]:
         """A row for each of the steps, whether it ran or not."""
         for replay, tallies in self._tallies.items():
-            self.add(replay.layers(tallies))
+            if tallies:
+                self.add(replay.layers(tallies))
         ran = self._layers
         return [ran.get(step.node.index) or Layer(*step.heading, on=NOT_RUN) for step in steps]

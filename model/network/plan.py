@@ -1,6 +1,7 @@
 """A network checked from end to end, with every operator prepared to run."""
 
 from dataclasses import replace
+from itertools import accumulate
 from os import PathLike
 
 from ..errors import InputError
@@ -10,11 +11,11 @@ from .formats import as_network
 from .graph import Body, Network, Node, ProfileError, blaming
 from .operators import RuntimeStep
 from .ops.elementwise import Quantize
-from .routine import MOST_BYTES_KEPT, PlanStep, Routine
+from .routine import PlanStep, Routine
 from .samples import InferenceGroup
 from .settings import Settings
 
-_MOST_ROUTINES = 128
+_MOST_ROUTINES, _MOST_BYTES = 128, 1 << 28
 
 
 class Plan:
@@ -56,6 +57,10 @@ class Plan:
         self._coded_inputs = [t for t in network.inputs if not t.type.startswith("float")]
         self._routines: dict[tuple[object, ...], Routine] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy records anew, since replays hold the addresses of arrays."""
+        return vars(self) | {"_routines": {}}
+
     @property
     def runtime_nodes(self) -> list[tuple[Node, RuntimeStep]]:
         return [(n, n.operator) for n in self.nodes if isinstance(n.operator, RuntimeStep)]
@@ -95,10 +100,10 @@ class Plan:
 
 def _newest[Key](routines: dict[Key, Routine]) -> dict[Key, Routine]:
     """As many as a plan may keep, from the oldest on. The last stays, whatever its size."""
-    kept = list(routines.items())[-_MOST_ROUTINES:]
-    while len(kept) > 1 and sum(routine.bytes for _, routine in kept) > MOST_BYTES_KEPT:
-        del kept[0]
-    return dict(kept)
+    newest = list(routines.items())[::-1][:_MOST_ROUTINES]
+    totals = accumulate(routine.bytes for _, routine in newest)
+    fitting = sum(total <= _MOST_BYTES for total in totals)
+    return dict(newest[: max(1, fitting)][::-1])
 
 
 def _profiles(network: Network, asked: Profile | str | None) -> list[Profile]:

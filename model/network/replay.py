@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array
 from .examining import SumExaminer, Suspect
 from .results import Layer
-from .tape import OffTapeError, Tape
+from .tape import NewShapeError, OffTapeError, Tape
 
 if TYPE_CHECKING:
     from .routine import PlanStep, Routine
@@ -33,7 +33,7 @@ class Replay:
     ) -> None:
         """Of the `steps`, while each can record and has operands like those it last had."""
         self.steps: list[PlanStep] = []
-        self._on_engine, self._in_use = on_engine, Lock()
+        self._on_engine, self._in_use, self._outdated = on_engine, Lock(), False
         self._layers: dict[int, Layer] = {}
         self._calls: list[Callable[[], int]] = []
         self._counts: list[tuple[int, int]] = []
@@ -89,7 +89,7 @@ class Replay:
         for index, buffer in self._given:
             if values[index].shape != buffer.shape:
                 return False
-        return on_engine == self._on_engine
+        return on_engine == self._on_engine and not self._outdated
 
     def run(self, values: dict[int, Array], examiner: SumExaminer | None) -> Tally | None:
         """Take `values` past its steps. It gives None, and changes nothing, if it cannot."""
@@ -107,6 +107,9 @@ class Replay:
                 examiner.seconds += time.perf_counter() - started
             for index, buffer in self._wanted:
                 values[index] = buffer.copy()
+        except NewShapeError:
+            self._outdated = True
+            return None
         except OffTapeError:
             return None
         finally:

@@ -18,8 +18,7 @@ from .results import Layer
 from .tape import Tape
 
 _NO_TENSOR = Tensor(-1, "", "")
-MOST_BYTES_KEPT = 1 << 26
-"""Of all of a routine's tensors. Replays keep them, and larger ones would gain little by it."""
+_MOST_BYTES = 1 << 27  # for a routine's replays. With larger tensors they would gain little
 
 Form = tuple[tuple[int, ...], np.dtype[Any]]
 
@@ -45,7 +44,9 @@ class Precedent:
 
     @cached_property
     def bytes(self) -> int:
-        return sum(math.prod(shape) * type.itemsize for shape, type in self.outputs)
+        """About what a replay holds. Operands count too, for the copies that calls make of them."""
+        arrays = *self.operands, *self.outputs
+        return sum(math.prod(shape) * type.itemsize for shape, type in arrays)
 
 
 class PlanStep:
@@ -65,8 +66,6 @@ class PlanStep:
         self.bodies = [Routine(body, keep_tensors and not repeats) for body in node.bodies]
         self.inner: list[PlanStep] = [step for body in self.bodies for step in body.rows]
         self.precedent: Precedent | None = None
-        self.replay: Replay | None = None
-        """The one that starts here."""
 
     def remember(
         self, operands: list[Array], on_engine: int, outputs: Sequence[Array], layers: list[Layer]
@@ -89,11 +88,6 @@ class PlanStep:
             ]
             known = self.precedent = Precedent(forms(operands), known.on_engine, outputs, layers)
         return known
-
-    def forget_replay(self) -> None:
-        self.replay = None
-        if self.precedent:
-            self.precedent.tried = False
 
     def record(self, tape: Tape, operands: list[Array], known: Precedent) -> Recorded:
         if not all(math.prod(shape) for shape, _ in (*known.operands, *known.outputs)):
@@ -130,10 +124,12 @@ class Routine:
             if t.data is not None and t.index not in written
         }
         """Those that are an operand or an output, for one inference."""
+        self._replays: dict[int, Replay] = {}
+        """By the place of their first step."""
 
     @property
     def bytes(self) -> int:
-        """Of its tensors, when it last ran."""
+        """That its replays would hold, by its last run."""
         return sum(known.bytes for step in self.rows if (known := step.precedent))
 
     def learn_loops_from(self, other: Routine) -> None:
@@ -146,11 +142,13 @@ class Routine:
         self, place: int, values: dict[int, Array], on_engine: int, examiner: SumExaminer | None
     ) -> Replay | None:
         """One that starts at this step. It is recorded when the same shapes come again."""
+        if replay := self._replays.get(place):
+            if replay.suits(values, on_engine):
+                return replay
+            self._replays.pop(place, None)
+            for known in filter(None, (step.precedent for step in replay.steps)):
+                known.tried = False
         step = self.steps[place]
-        if (replay := step.replay) and replay.suits(values, on_engine):
-            return replay
-        for covered in replay.steps if replay else ():
-            covered.forget_replay()
         if not (step.precedent and loops()):
             return None
         operands = [values[index] for index in step.reads]
@@ -158,9 +156,12 @@ class Routine:
         if known.tried or not known.covers(operands, on_engine):
             return None
         last = len(self.steps)
-        if self.bytes > MOST_BYTES_KEPT:
+        if self.bytes > _MOST_BYTES:
             known.tried, last = True, place + bool(step.bodies)  # its iterations are small
         replay = Replay(self, self.steps[place:last], values, on_engine, examiner)
-        for covered in replay.steps:
-            covered.replay = replay if covered is step else None
-        return replay if replay.steps else None
+        if not replay.steps:
+            return None
+        for covered in range(place, place + len(replay.steps)):
+            self._replays.pop(covered, None)
+        self._replays[place] = replay
+        return replay

@@ -20,6 +20,10 @@ class OffTapeError(Exception):
     """A call met values that only the usual way can compute, refuse or report."""
 
 
+class NewShapeError(OffTapeError):
+    """A node's output turns out to be shaped by values, so the node will not be recorded again."""
+
+
 class Tape:
     """What one node calls. Nothing runs yet, and the operands hold no values."""
 

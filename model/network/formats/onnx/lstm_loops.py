@@ -143,4 +143,6 @@ def steps(
             gates(cell, reals[row], c[row], h[row])
             for j in range(h.shape[1]):
                 y[time, way, row, j] = last_h[row, j] = h[row, j]
+    if np.isnan(last_h.sum() + c.sum()):  # some of the runtime's activations swallow a NaN
+        raise OffTapeError
     return overflowed

@@ -17,6 +17,7 @@ from ...operators import BodyRunner, ControlFlow, Recorded, Shapes
 from ...tape import Tape
 
 _PRODUCTS, _GATES = range(2)  # the bodies
+_LARGEST = np.finfo(np.float32).max
 _UNITS_TRIED = 4096
 _OVERSHOOTS = np.float32(17.482065)  # one of 20 floats whose logistic is over 1 in ONNX Runtime
 
@@ -82,6 +83,7 @@ class Recurrence(ControlFlow):
             times = [lengths[rows] - 1 - step if back else step for back in self.backwards]
             for way, product in enumerate(run_body(_PRODUCTS, list(h[:, None]))):
                 sums[way, rows] = terms[way][times[way], rows] + product[0, rows]
+            sums.clip(-_LARGEST, _LARGEST, out=sums)  # the identity's zeros would make inf a NaN
             given = identity, sums.mT[None], c[None], going.astype(np.int32)[None]
             [h], [c] = run_body(_GATES, given)
             last_h[:, rows], last_c[:, rows] = h[:, rows], c[:, rows]
@@ -112,7 +114,8 @@ class Recurrence(ControlFlow):
 
     def lengthened(self, before: Shapes, now: Shapes) -> tuple[Fraction, Shapes] | None:
         ways = len(self.backwards)
-        if before[0][2:] != now[0][2:] or not before[1][1]:
+        given = slice(1 + ways, 1 + ways + len(self.given))
+        if before[0][2:] != now[0][2:] or before[given] != now[given] or not before[1][1]:
             return None
         (_, steps, batch, _), (_, taken, _, gates) = now[:2]
         state = ways, batch, gates // 4

@@ -13,7 +13,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 from ....arrays import MAX_ELEMENTS, Array
 from ....errors import InputError
 from ...operators import RuntimeStep
-from ...tape import OffTapeError, Tape
+from ...tape import NewShapeError, OffTapeError, Tape
 from . import INSTALL
 from .claiming import FUSED_PRODUCTS, PRODUCTS
 from .protos import TYPES, kinds, writes
@@ -148,8 +148,9 @@ class OnnxRuntimeStep(RuntimeStep):
         """The binding has only the addresses of the `arrays`, which must live as long."""
         try:
             self.subgraph.session.run_with_iobinding(binding)
-        except RuntimeError as error:  # as when an output has another shape than before
-            raise OffTapeError from error
+        except RuntimeError as error:  # which is how it tells of an output in a new shape
+            self.subgraph.shapes_vary = True
+            raise NewShapeError from error
 
     def _run_each(self, operands: Sequence[Array], outputs: Sequence[Array]) -> None:
         inferences = range(len(outputs[0]))
@@ -157,8 +158,11 @@ class OnnxRuntimeStep(RuntimeStep):
             results = [self.run(*[x[i, ...] for x in operands]) for i in inferences]
             for y, each in zip(outputs, zip(*results, strict=True), strict=True):
                 np.stack(each, out=y)
-        except (InputError, ValueError) as error:
+        except InputError as error:
             raise OffTapeError from error
+        except ValueError as error:
+            self.subgraph.shapes_vary = True
+            raise NewShapeError from error
 
 
 def _options(fusing: bool, moving_channels: bool = False) -> Any:

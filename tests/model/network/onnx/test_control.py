@@ -130,6 +130,19 @@ def test_bodies_are_replayed(tmp_path):
     assert set(run_warm(two_ways(tmp_path), *given)[0]) == {"If"}
 
 
+def test_a_row_has_the_shape_of_its_first_iteration(tmp_path):
+    g = Graph()
+    x = g.input([1, 4])
+
+    def step(_, go_on, rows):
+        return [g.Identity(go_on), g.Concat(rows, dense(g, rows, 4, 4), axis=0)]
+
+    body = g.body(step, ("int64", []), ("bool", []), ("float32", ["rows", 4]))
+    path = g.save(tmp_path / "a.onnx", g.Loop(g.input([], "int64"), np.array(True), x, body=body))
+    _, run = run_warm(path, *([reals(1, 1, 4), np.array([times])] for times in (1, 3)))
+    assert [layer.shape for layer in run.layers if layer.macs] == [(1, 4)]
+
+
 def test_a_loop_has_a_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(control, "MAX_ITERATIONS", 1)
     with pytest.raises(InputError, match=r"Loop.*limit of 1 iterations"):

@@ -110,8 +110,21 @@ def test_lengths_and_state_as_inputs(tmp_path, lengths, outputs):
 def test_bad_lengths_and_states_are_refused(tmp_path, lengths, h, cause):
     path, x = lstm(tmp_path, "bidirectional", fed=("lengths", "h", "c")), reals(5, 3, 7)
     for plan in (Plan(path), warm_plan(path, with_inputs([5, 5, 5], x))):
-        with pytest.raises(InputError, match=cause):
+        with pytest.raises(InputError, match=rf"^layer \d+ \(LstmSteps\): .*{cause}"):
             run(plan, with_inputs(lengths, x, h))
+
+
+def test_a_nan_that_the_runtimes_relu_swallows(tmp_path):
+    options = {"activations": ["Sigmoid", "Tanh", "Relu"], "fed": ["c"], "sizes": (1, 3)}
+    path, x, c = lstm(tmp_path, **options), reals(1, 1, 3, 7), reals(1, 1, 3, 9)
+    require_equal(path, given := [x, np.where(c > 1, np.nan, c)])
+    run_warm(path, [x, c], given)
+
+
+def test_sums_past_the_largest_float(tmp_path):
+    path, x = lstm(tmp_path), reals(1, 5, 3, 7)
+    require_equal(path, [huge := np.float32(3e38) * (x > 0)])
+    run_warm(path, [x], [huge])
 
 
 def test_a_size_that_does_not_suit_the_weights_is_refused(tmp_path):
@@ -147,9 +160,9 @@ def test_an_lstm_from_the_runtimes_quantizer_goes_through_the_rtl(tmp_path, veri
     assert {layer.on for layer in run.layers if layer.macs} == {"verilator"}
 
 
-@pytest.mark.parametrize("most_bytes", [100, routine.MOST_BYTES_KEPT])
+@pytest.mark.parametrize("most_bytes", [100, 1 << 20])
 def test_a_new_length_is_compiled_at_once(tmp_path, monkeypatch, most_bytes):
-    monkeypatch.setattr(routine, "MOST_BYTES_KEPT", most_bytes)
+    monkeypatch.setattr(routine, "_MOST_BYTES", most_bytes)
     path = lstm(tmp_path, "bidirectional", sizes=("steps", "sequences"))
     for shape, compiled in (((7, 3), True), ((1, 3), True), ((5, 2), False)):
         usual, _ = run_warm(path, [reals(1, 5, 3, 7)], [reals(1, *shape, 7)])

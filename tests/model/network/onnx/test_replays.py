@@ -1,6 +1,8 @@
 """Replays of ONNX networks, held to the usual way."""
 
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -9,7 +11,15 @@ from qmac.model import InputError
 from qmac.model.differences import Difference
 from qmac.model.network import Plan, routine, run_plan
 from qmac.model.network.compiled import load_if_worth
-from tests.model.network.onnx.builder import Graph, audio, cnn, perceptron, quantized, transformer
+from tests.model.network.onnx.builder import (
+    Graph,
+    audio,
+    cnn,
+    perceptron,
+    quantized,
+    reals,
+    transformer,
+)
 from tests.model.network.replaying import (
     require_same,
     run_warm,
@@ -110,6 +120,32 @@ def test_a_shape_that_depends_on_values(tmp_path, samples):
     for kept in (1, 4, 6):
         given = [[x + n, np.full((samples, 1), n)] for n in (4, kept)]
         assert run_warm(path, *given)[1].output.shape == (samples, kept)
+    plan = warm_plan(path, [x, np.full((samples, 1), 4)])
+    usual = [watched_run(plan, given[1])[0] for _ in range(2)]
+    assert usual[0][0] == "QuantizeLinear"
+    assert usual[1] == ["Slice"]
+
+
+def test_a_copy_of_a_plan_has_arrays_of_its_own(tmp_path):
+    path, [x] = quantized(tmp_path, perceptron, "dynamic", samples=1)
+    copy = deepcopy(warm_plan(path, [x]))
+    for _ in range(3):
+        require_same(run_plan(copy, -x), usual_run(path, [-x]))
+
+
+def test_large_inputs_count_towards_what_a_plan_holds(tmp_path, monkeypatch):
+    monkeypatch.setattr("qmac.model.network.plan._MOST_BYTES", 1 << 20)
+    g = Graph()
+    peak = g.ReduceMax(g.input([1, "T"]))
+    plan = warm_plan(
+        g.save(tmp_path / "a.onnx", g.DynamicQuantizeLinear(peak, outputs=3)[0]), [reals(1, 9)]
+    )
+    tracemalloc.start()
+    for size in np.arange(20).repeat(2) + (1 << 17):
+        run_plan(plan, reals(1, size))
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert 1 << 19 < held < 2 << 20
 
 
 def test_a_later_run_leaves_the_results_of_an_earlier_one(tmp_path):
@@ -128,7 +164,7 @@ def test_threads_may_share_a_plan(tmp_path):
 
 
 def test_a_plan_does_not_hold_on_to_large_tensors(tmp_path, monkeypatch):
-    monkeypatch.setattr(routine, "MOST_BYTES_KEPT", 100)
+    monkeypatch.setattr(routine, "_MOST_BYTES", 100)
     path, inputs = quantized(tmp_path, perceptron, "dynamic", samples=1)
     usual, run = run_warm(path, inputs, inputs)
     assert len(usual) == len(run.layers)
@@ -136,7 +172,7 @@ def test_a_plan_does_not_hold_on_to_large_tensors(tmp_path, monkeypatch):
 
 def test_a_plan_forgets_the_oldest_shapes(tmp_path, monkeypatch):
     path, [x] = quantized(tmp_path, audio, "QDQ", samples=1)
-    for limit in ("MOST_BYTES_KEPT", "_MOST_ROUTINES"):
+    for limit in ("_MOST_BYTES", "_MOST_ROUTINES"):
         with monkeypatch.context() as patch:
             patch.setattr(f"qmac.model.network.plan.{limit}", 1)
             plan = warm_plan(path, [x])
