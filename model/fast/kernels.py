@@ -18,6 +18,8 @@ SHORT_DOUBLE_AWAY, SHORT_FLOAT32_EVEN = 4, 5
 FLOOR, TOWARD_ZERO, HALF_UP, HALF_AWAY, HALF_EVEN = range(5)
 TERMS_AT_ONCE = 4  # additions between one load of an accumulator and its store
 
+_specialized: dict[object, Any] = {}
+
 
 def kernel[Function: Callable[..., Any]](function: Function, fastmath: bool = False) -> Function:
     """Compiled once for each machine, into qmac's cache. Numba's own is beside the source."""
@@ -33,7 +35,16 @@ def specialized(function: Any, arguments: Sequence[object]) -> Any:
     """A kernel for these arguments alone, which spares it a look at their types in each call."""
     if not is_jitted(function):
         return function
-    return function.compile(tuple(map(numba.typeof, arguments)))
+    key = function, _kind(tuple(arguments))
+    if key not in _specialized:  # Numba takes longer to name the types than a layer takes to run
+        _specialized[key] = function.compile(tuple(map(numba.typeof, arguments)))
+    return _specialized[key]
+
+
+def _kind(value: object) -> object:
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    return tuple(map(_kind, value)) if isinstance(value, tuple) else type(value)
 
 
 def _fused(typing: Any, a: Any, b: Any, c: Any) -> Any:

@@ -1,6 +1,6 @@
 """What a run of a network gives: its tensors, and figures for each layer."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 import numpy as np
@@ -70,7 +70,9 @@ class Layer:
 
     def unrun(self) -> Layer:
         """What holds for any values of the same shapes."""
-        return replace(self, overflowed=0, acc_overflowed=0, acc_bits_needed=None)
+        layer = self.times(1)
+        layer.overflowed, layer.acc_overflowed, layer.acc_bits_needed = 0, 0, None
+        return layer
 
     def find_utilization(self, cells: int | None) -> None:
         busy = self.macs and self.cycles and cells

@@ -101,12 +101,13 @@ class ScaleSums(Operator):
         """Sw and the bias, as they repeat along sums of this shape."""
         no_bias = np.float32(-0.0)  # the one number that changes none to which it is added
         both = [
-            np.broadcast_to(self._aligned(np.asarray(factor)[None], 1 + len(shape)), (1, *shape))
+            self._aligned(np.asarray(factor)[None], 1 + len(shape))
             for factor in (*self.factors, no_bias)[1:3]
         ]
-        rows = np.stack(both).reshape(2, -1, both[0].shape[-1])
-        alike = rows.shape[2] >= _SHORTEST_ROW and (rows == rows[:, :1]).all()
-        return np.array(rows[:, 0] if alike else rows.reshape(2, -1), order="C")
+        by_column = shape[-1:] >= (_SHORTEST_ROW,) and all(f.size == f.shape[-1] for f in both)
+        rows = np.empty((2, *(shape[-1:] if by_column else shape)), np.float32)
+        rows[:1], rows[1:] = (f.ravel() for f in both) if by_column else both
+        return rows.reshape(2, -1)
 
     def _aligned(self, factor: Array, rank: int) -> Array:
         if self.channels_first:
