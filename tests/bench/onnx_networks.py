@@ -72,6 +72,7 @@ def comparisons():
     yield against_the_runtime("MiniLM, 16 tokens", minilm.download(), sentence)
     sentences = minilm.encode(*(f"This is sentence number {n * n}." for n in range(16)))
     yield against_the_runtime("MiniLM, 16 sentences", minilm.download(), sentences)
+    yield changing_lengths()
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name, (network, mode, x, w, count) in BUILT.items():
@@ -111,6 +112,30 @@ def against_the_runtime(name, path, inputs, signed=False):
     np.testing.assert_allclose(ours(), [ys[0][0] for ys in peer()], rtol=0, atol=1e-5)
     load_if_worth(seconds=10)  # as in any process that runs more than a few samples
     return times_as_long(name, *side_by_side(ours, peer, rounds=15))
+
+
+def changing_lengths():
+    """Every round has new sentences, so the plan meets some lengths for the first time."""
+    plan, runtime = Plan(minilm.download()), session(str(minilm.download()), signed=False)
+    names = [x.name for x in runtime.get_inputs()]
+
+    def sentences(rng):
+        for length in rng.integers(4, 49, 100):
+            tokens = rng.integers(1000, 20000, (1, length))
+            yield dict(
+                zip(names, (tokens, np.ones_like(tokens), np.zeros_like(tokens)), strict=True)
+            )
+
+    def ours(rng):
+        for feed in sentences(rng):
+            run_plan(plan, feed, keep_tensors=False, find_acc_bits=False)
+
+    def peer(rng):
+        for feed in sentences(rng):
+            runtime.run(None, feed)
+
+    sides = (partial(side, np.random.default_rng(5)) for side in (ours, peer))
+    return times_as_long("MiniLM, 100 calls of 4 to 48 tokens", *side_by_side(*sides, rounds=2))
 
 
 def whole_command(name, folder, path, inputs):
