@@ -156,8 +156,11 @@ class Routine:
         if known.tried or not known.covers(operands, on_engine):
             return None
         last = len(self.steps)
-        if self.bytes > _MOST_BYTES:
-            known.tried, last = True, place + bool(step.bodies)  # its iterations are small
+        if self.bytes > _MOST_BYTES:  # only a loop still gains, since its iterations are small
+            for each in self.steps:
+                if each.precedent and not each.bodies:
+                    each.precedent.tried = True
+            last = place + bool(step.bodies)
         replay = Replay(self, self.steps[place:last], values, on_engine, examiner)
         if not replay.steps:
             return None

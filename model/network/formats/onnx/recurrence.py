@@ -21,7 +21,6 @@ _LARGEST = np.finfo(np.float32).max
 _UNITS_TRIED = 4096
 _OVERSHOOTS = np.float32(17.482065)  # one of 20 floats whose logistic is over 1 in ONNX Runtime
 
-
 TANH, LOGISTIC, RAMP = range(3)
 
 
