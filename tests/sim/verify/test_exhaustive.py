@@ -15,6 +15,7 @@ def test_every_part_on_a_slice(qmac):
     assert report["mismatches"] == 0
 
 
+@pytest.mark.slow
 def test_one_wrong_input_is_found_and_blocks_are_remembered(qmac, tmp_path, monkeypatch):
     monkeypatch.setattr(exhaustive, "_BLOCK", 100)
     count = "reg [15:0] n = 0; always @(posedge clk) n <= rst ? 0 : n + m_axis_y_tvalid;"

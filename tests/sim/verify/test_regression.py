@@ -155,6 +155,7 @@ def test_workers_do_not_outlive_a_killed_run(qmac, wrong):
     require_gone(family)
 
 
+@pytest.mark.slow
 def test_a_dead_worker_loses_no_case(qmac, wrong):
     process, family = start(wrong, "--cases", 300, "--junit", "report.xml")
     next(p for p in psutil.Process(process.pid).children() if os.getpgid(p.pid) == p.pid).kill()
@@ -164,6 +165,7 @@ def test_a_dead_worker_loses_no_case(qmac, wrong):
     require_gone(family)
 
 
+@pytest.mark.slow
 def test_dask_gives_what_the_local_pool_gives(qmac, wrong):
     from distributed import LocalCluster
 
@@ -176,6 +178,7 @@ def test_dask_gives_what_the_local_pool_gives(qmac, wrong):
     assert report == qmac.json(*flags, status=1)
 
 
+@pytest.mark.slow
 def test_toggle_coverage(qmac):
     flags = ("regress", "--top", "array", *SMALL_FLAGS, "--toggle")
     [few], [more] = (qmac.json(*flags, "--cases", cases)["toggle"] for cases in (1, 40))
