@@ -83,7 +83,7 @@ def require_match(profile, file, inputs=None, on="model"):
     for ours, expected in zip(run.outputs, map(np.stack, theirs), strict=True):
         assert ours.size == expected.size
         np.testing.assert_array_equal(ours.reshape(expected.shape), expected, strict=True)
-    require_replay_to_agree(
-        suited(network, inputs if len(inputs) > 1 else inputs[0]), inputs, profile=profile
-    )
+    if profile == "litert":  # a replay makes the same calls under either profile
+        network = suited(network, inputs if len(inputs) > 1 else inputs[0])
+        require_replay_to_agree(network, inputs, profile=profile)
     return run

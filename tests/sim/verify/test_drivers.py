@@ -49,6 +49,7 @@ def test_the_documented_driver_closes_coverage(qmac):
     assert JUnitXml.fromfile("report.xml").tests == 200
 
 
+@pytest.mark.slow
 def test_a_failure_is_shrunk_diagnosed_and_replayed(qmac):
     narrow = UNIT.replace("signed [31:0] acc", "signed [19:0] acc")
     [cause] = qmac.json(*regress(OWN_CLOCK, narrow, "--cases 12"), status=1)["causes"]

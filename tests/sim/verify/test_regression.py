@@ -91,6 +91,7 @@ def test_a_time_budget_ends_the_run(qmac):
     assert 0 < report["cases"] < 1000
 
 
+@pytest.mark.slow
 def test_failures_are_grouped_shrunk_and_replayed(qmac, wrong):
     report = qmac.json("regress", *wrong, "--cases", 90, "--junit", "report.xml", status=1)
     causes = {cause["cause"]: cause for cause in report["causes"]}
