@@ -21,12 +21,12 @@ TERMS_AT_ONCE = 4  # additions between one load of an accumulator and its store
 _specialized: dict[object, Any] = {}
 
 
-def kernel[Function: Callable[..., Any]](function: Function, fastmath: bool = False) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiled once for each machine, into qmac's cache. Numba's own is beside the source."""
     chosen = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = chosen or str(cache_root() / "numba")
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, fastmath=fastmath)(function))
+        return cast(Function, numba.njit(cache=True, nogil=True)(function))
     finally:
         numba.config.CACHE_DIR = chosen
 

@@ -142,7 +142,14 @@ def depthwise_sums(images: Array, way: Way, taps: Array, sums: Array, peaks: Arr
 
 @kernel
 def convolution_bits(
-    images: Array, way: Way, top: int, rows: int, pairs: Array, w: Array, heaviest: int, bias: Array
+    images: Array,
+    way: Way,
+    top: int,
+    rows: int,
+    pairs: Array,
+    w: Array,
+    largest_w: int,
+    bias: Array,
 ) -> int:
     """That the running sums of the centred codes need, if 32 hold them. `bias` fills up its tiles.
 
@@ -150,11 +157,11 @@ def convolution_bits(
     few tiles need a look at each.
     """
     cells, corners, windows = _windows(images, *way, top, rows)
-    largest = np.int16(0)
+    largest_x = np.int16(0)
     for j in range(len(cells)):
         cells[j] -= way[1]
-        largest = max(largest, np.int16(abs(cells[j])))
-    bits, term = 1, largest * heaviest
+        largest_x = max(largest_x, np.int16(abs(cells[j])))
+    bits, term = 1, largest_x * largest_w
     for column in range(0, len(bias), COLUMNS):
         for row in range(0, windows, ROWS):
             tile = cells, corners, pairs, w, bias, row, column, 0

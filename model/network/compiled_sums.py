@@ -63,11 +63,11 @@ class CompiledSums:
             if self._multiplier:
                 tape.measure(fast.depthwise_bits, codes, way, self._taps, self._room(codes), row)
             else:
-                weights = *self.packed[:2], self._heaviest
+                weights = *self.packed[:2], self._largest_weight
                 tape.measure(fast.convolution_bits, codes, way, top, rows, *weights, row)
 
     @cached_property
-    def _heaviest(self) -> int:
+    def _largest_weight(self) -> int:
         return int(max(self._w.max(), -self._w.min()))
 
     def _blocks(self, tape: Tape, images: Array) -> Iterator[tuple[Array, int, int]]:

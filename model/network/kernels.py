@@ -218,8 +218,9 @@ class Kernel:
     @property
     def strong_pairs(self) -> list[StrongPairs]:
         """Of each group. They are kept with the weights, which copies of the layer share."""
-        weights, codes = self._layer.weights, self._layer.w.reshape(self._w.shape)
+        weights = self._layer.weights
         if not weights.strong_pairs:
+            codes = self._layer.w.reshape(self._w.shape)
             weights.strong_pairs = list(map(StrongPairs, np.hsplit(codes, self._groups)))
         return weights.strong_pairs
 

@@ -92,9 +92,7 @@ class MacLayer(Operator):
 
     def record(self, tape: Tape, *operands: Array) -> Recorded:
         [x] = operands
-        kernel, images = self._kernel(x)
-        if not np.may_share_memory(images, x):
-            images = tape.in_order(x).reshape(images.shape)
+        kernel, images = self._kernel(tape.in_order(x))
         y = None if self._scales_up else kernel.record(tape, images)
         return None if y is None else [y.reshape(self.output_shape(x.shape))]
 
